@@ -1,0 +1,1 @@
+//! An answer and an expectation in, a score out.

@@ -1,0 +1,1 @@
+//! Work off the request path: shadow grading, scorecards, events and the ledger.

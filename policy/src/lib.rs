@@ -1,0 +1,1 @@
+//! The gate, sampling, prices and ranking, with no I/O, clock or async.

@@ -1,0 +1,1 @@
+//! The snapshot that requests read, and the choice of lanes for each.

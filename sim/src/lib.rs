@@ -1,0 +1,1 @@
+//! The simulated provider behind the demo, the tests and the benchmarks.

@@ -1,0 +1,1 @@
+//! One narrow storage interface over SQLite and Redis.

@@ -1,0 +1,1 @@
+//! Calling a lane: connections, deadlines, health and failover.

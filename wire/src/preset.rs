@@ -1,0 +1,48 @@
+//! How providers differ, as data.
+
+/// A known provider: where it is, and the dialect of OpenAI's API that it speaks.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Preset {
+    pub name: &'static str,
+    pub base_url: Option<&'static str>,
+    /// The variable that usually holds its key.
+    pub key_env: Option<&'static str>,
+    /// Whether it accepts `stream_options.include_usage`.
+    pub takes_stream_options: bool,
+}
+
+impl Preset {
+    /// Any server that follows OpenAI's API.
+    pub const COMPATIBLE: Self =
+        Self { name: "openai-compatible", base_url: None, key_env: None, takes_stream_options: true };
+
+    /// OpenAI comes first: with no config file, the first one whose key is set is the default provider.
+    pub const ALL: &[Self] = &[
+        Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+        Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+        Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY"),
+        Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+        Self::hosted("fireworks", "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+        Self { takes_stream_options: false, ..Self::hosted("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY") },
+        Self::hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+        Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY"),
+        Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+        Self::local("vllm", "http://127.0.0.1:8000/v1"),
+        Self::local("ollama", "http://127.0.0.1:11434/v1"),
+        // Its own default port is also the gateway's, so the address must be given.
+        Self { name: "llamacpp", ..Self::COMPATIBLE },
+        Self::COMPATIBLE,
+    ];
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::ALL.iter().find(|preset| preset.name == name)
+    }
+
+    const fn hosted(name: &'static str, base_url: &'static str, key_env: &'static str) -> Self {
+        Self { key_env: Some(key_env), ..Self::local(name, base_url) }
+    }
+
+    const fn local(name: &'static str, base_url: &'static str) -> Self {
+        Self { name, base_url: Some(base_url), ..Self::COMPATIBLE }
+    }
+}

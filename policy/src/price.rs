@@ -1,0 +1,103 @@
+//! What a call costs.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Money;
+
+/// The tokens of one call, or a sum of calls. Stored as a list, in the order of its fields.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[u64; 5]", into = "[u64; 5]")]
+pub struct Usage {
+    /// All input, including `cached` and `cache_write`.
+    pub input: u64,
+    pub cached: u64,
+    pub cache_write: u64,
+    /// All output, including `reasoning`.
+    pub output: u64,
+    pub reasoning: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.output = self.output.saturating_add(other.output);
+        self.reasoning = self.reasoning.saturating_add(other.reasoning);
+    }
+}
+
+impl From<[u64; 5]> for Usage {
+    fn from([input, cached, cache_write, output, reasoning]: [u64; 5]) -> Self {
+        Self { input, cached, cache_write, output, reasoning }
+    }
+}
+
+impl From<Usage> for [u64; 5] {
+    fn from(usage: Usage) -> Self {
+        [usage.input, usage.cached, usage.cache_write, usage.output, usage.reasoning]
+    }
+}
+
+/// The price of one token of each kind.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Rates {
+    pub input: Money,
+    pub output: Money,
+    pub cached_input: Money,
+    pub cache_write: Money,
+}
+
+/// Rates that apply to the whole of a call whose input is longer than a threshold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tier {
+    pub above_input_tokens: u64,
+    pub rates: Rates,
+}
+
+/// A lane's price list. Tiers may come in any order.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Price {
+    pub base: Rates,
+    pub tiers: Vec<Tier>,
+    pub batch_discount: Option<Discount>,
+}
+
+impl Price {
+    /// The cost of one call, before any batch discount. Each input token is billed once, whatever the provider reports.
+    pub fn cost(&self, usage: &Usage) -> Money {
+        let reached = self.tiers.iter().filter(|tier| usage.input > tier.above_input_tokens);
+        let rates = reached.max_by_key(|tier| tier.above_input_tokens).map_or(&self.base, |tier| &tier.rates);
+        let cached = usage.cached.min(usage.input);
+        let written = usage.cache_write.min(usage.input - cached);
+        rates.input.times(usage.input - cached - written)
+            + rates.cached_input.times(cached)
+            + rates.cache_write.times(written)
+            + rates.output.times(usage.output)
+    }
+}
+
+/// A share taken off a price, in parts per million.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Discount(u32);
+
+impl Discount {
+    const WHOLE: u32 = 1_000_000;
+
+    /// `None` above 1,000,000.
+    pub const fn from_ppm(ppm: u32) -> Option<Self> {
+        if ppm <= Self::WHOLE { Some(Self(ppm)) } else { None }
+    }
+
+    pub const fn ppm(self) -> u32 {
+        self.0
+    }
+
+    /// What is left to pay, rounded towards zero.
+    pub fn apply(self, amount: Money) -> Money {
+        let (whole, kept) = (i128::from(Self::WHOLE), i128::from(Self::WHOLE - self.0));
+        Money::from_femto(amount.femto() / whole * kept + amount.femto() % whole * kept / whole)
+    }
+}

@@ -1,1 +1,18 @@
-//! The simulated provider behind the demo, the tests and the benchmarks.
+//! A simulated OpenAI-compatible provider, served in-process on loopback.
+//!
+//! A closure turns each [`Call`] into a [`Reply`]: a valid answer, an error, or any of the ways in which real
+//! providers misbehave. It shares no format code with the gateway, so that one side's mistake cannot hide the other's.
+
+mod answer;
+mod call;
+mod delivery;
+mod provider;
+mod reply;
+mod server;
+
+pub use call::Call;
+pub use provider::{Builder, Counts, Provider};
+pub use reply::{Break, Reply};
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,6 @@
 //! What a lane is held to, and how one answer measures up.
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
@@ -85,6 +86,13 @@ impl Bar {
 
     pub const fn threshold(self) -> f64 {
         self.threshold
+    }
+}
+
+/// As a user sets it: `min_pass_rate 0.95`.
+impl fmt::Display for Bar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.metric.setting(), self.threshold)
     }
 }
 

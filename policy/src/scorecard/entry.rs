@@ -1,0 +1,43 @@
+//! What a scorecard's log holds. Field names are short when stored, because logs are long.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Grade, Timestamp, Usage};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Unique within its log, so that a repeated append counts once.
+    #[serde(rename = "i")]
+    pub id: u64,
+    /// When the answer was given, not when it was graded.
+    #[serde(rename = "t")]
+    pub at: Timestamp,
+    #[serde(rename = "e")]
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Live(Sample),
+    /// A node saw the alarm fire on scores that it could not keep. It counts only if later than the latest alarm.
+    Alarm,
+}
+
+/// One graded answer to live traffic.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    #[serde(rename = "g")]
+    pub grade: Grade,
+    /// All zero when unknown, as for a rejected request.
+    #[serde(rename = "u")]
+    pub usage: Usage,
+    #[serde(rename = "l")]
+    pub latency_ms: u32,
+    #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
+    pub reference_usage: Option<Usage>,
+    /// [`Blindness::blind`](crate::Blindness::blind) when this was scored. The score counts, but cannot be the one
+    /// that admits a lane. It is in the entry so that every node folds alike.
+    #[serde(rename = "b", default, skip_serializing_if = "std::ops::Not::not")]
+    pub blind: bool,
+}

@@ -1,0 +1,84 @@
+//! Verdicts in plain words.
+
+use std::time::Duration;
+
+use super::{Phase, Scorecard, Tally};
+use crate::{Bar, Metric};
+
+pub(super) const NEVER_MEASURED: &str = "It has never been measured.";
+const BLIND: &str = "Too little of the route's traffic is known to be gradeable, so no lane is newly admitted.";
+
+pub(super) fn admitted(tally: Tally, bar: Bar) -> String {
+    let bound = figure(tally.lower_bound().unwrap_or_default());
+    format!("It has proven that it clears {bar}: {}, with a lower bound of {bound}.", summary(tally, bar))
+}
+
+pub(super) fn drifted(run: Tally, bar: Bar) -> String {
+    if run.count == 0 {
+        return format!("A node saw it fall below {bar}, on scores that the node could not store.");
+    }
+    format!("It fell below {bar}: {} leading up to the alarm.", summary(run, bar))
+}
+
+pub(super) fn stale(max_age: Duration) -> String {
+    let seconds = max_age.as_secs();
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds.is_multiple_of(*length)).unwrap_or((1, "second"));
+    format!("It had no score for {} (max_age), so its evidence was discarded.", counted(seconds / length, unit))
+}
+
+impl Scorecard {
+    pub(super) fn reason(&self) -> String {
+        let bar = self.rules.bar;
+        match self.phase {
+            Phase::Admitted if self.suspicious() => {
+                format!("{} Its latest scores are poor.", admitted(self.audition.tally, bar))
+            }
+            Phase::Admitted => admitted(self.audition.tally, bar),
+            Phase::Drifted(run) if self.blind || self.is_enough(self.audition.tally) => {
+                format!("{} {}", drifted(run, bar), self.obstacle())
+            }
+            Phase::Drifted(run) => format!("{} It is blocked until fresh scores admit it.", drifted(run, bar)),
+            Phase::Unproven => self.obstacle(),
+        }
+    }
+
+    /// What stands between an unadmitted lane and admission.
+    fn obstacle(&self) -> String {
+        let (bar, shown) = (self.rules.bar, self.shown());
+        if self.blind {
+            return BLIND.to_owned();
+        }
+        if !self.is_enough(shown) {
+            let needed = self.rules.min_sample_size.max(1);
+            return format!("It has {}, and min_sample_size is {needed}.", counted(shown.count, "sample"));
+        }
+        let summary = summary(shown, bar);
+        if shown.mean().is_some_and(|mean| mean < bar.threshold()) {
+            return format!("It is below {bar}, with {summary}.");
+        }
+        let short = u64::from(self.rules.min_sample_size).saturating_sub(self.audition.tally.count);
+        let outlook = match self.audition.forecast(bar.threshold()) {
+            Some(more) => format!("at this level it needs about {}", counted(more.max(short), "more sample")),
+            None => "that is too close to the bar to prove".to_owned(),
+        };
+        format!("It has {summary}, but is not yet proven to clear {bar}: {outlook}.")
+    }
+}
+
+fn summary(tally: Tally, bar: Bar) -> String {
+    let metric = match bar.metric() {
+        Metric::Score => "mean score",
+        Metric::PassRate => "pass rate",
+    };
+    format!("a {metric} of {} over {}", figure(tally.mean().unwrap_or_default()), counted(tally.count, "sample"))
+}
+
+/// Rounded down, so that a mean just below the bar never reads as equal to it.
+fn figure(value: f64) -> String {
+    format!("{:.3}", (value * 1000.0 + 1e-9).floor() / 1000.0)
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

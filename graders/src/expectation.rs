@@ -1,0 +1,94 @@
+//! What a right answer looks like, worked out once: which graders apply, and what each one looks for.
+
+use std::sync::Arc;
+
+use crate::{
+    Ungradeable,
+    check::{Check, fits},
+    grader::{Grader, Rule},
+    reading::{Absent, Fences, Reading},
+    tool_call::{CallReading, Calls},
+};
+
+/// Made by [`Eval::expect`](crate::Eval::expect), for that eval and any other with its fingerprint.
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    pub(crate) fingerprint: Arc<str>,
+    pub(crate) turn: Turn,
+    pub(crate) field_paths: Vec<String>,
+}
+
+/// An entry for each of the eval's graders, which is `None` where the grader does not apply.
+#[derive(Clone, Debug)]
+pub(crate) enum Turn {
+    Text(Vec<Option<Arc<Check>>>),
+    Tools(Vec<Option<Calls>>),
+}
+
+impl Expectation {
+    /// Those of [`Eval::field_paths`](crate::Eval::field_paths) that this expectation has.
+    pub fn field_paths(&self) -> impl Iterator<Item = &str> {
+        self.field_paths.iter().map(String::as_str)
+    }
+}
+
+impl Turn {
+    /// What can be asked of an answer when there is no expectation.
+    pub(crate) fn unaided(graders: &[Grader]) -> Option<Self> {
+        let fixed = |grader: &Grader| match &grader.rule {
+            Rule::Fixed(check) => Some(Some(Arc::clone(check))),
+            Rule::Compare(_) | Rule::ToolCall { .. } => None,
+        };
+        graders.iter().map(fixed).collect::<Option<_>>().map(Self::Text)
+    }
+
+    /// A grader may be excused only by a missing field. If one cannot read the expectation, the item has no score:
+    /// the graders that remain may be too easy to prove anything.
+    pub(crate) fn text(graders: &[Grader], expected: &Reading<'_>, fences: Fences) -> Result<Self, Ungradeable> {
+        let mut checks = Vec::with_capacity(graders.len());
+        let (mut compares, mut wanted_json) = (false, false);
+        for grader in graders {
+            let subject = || grader.selector.select(expected, fences);
+            checks.push(match &grader.rule {
+                Rule::ToolCall { .. } => None,
+                Rule::Fixed(check) => match (&**check, subject()) {
+                    (_, Err(Absent::NoField)) => None,
+                    (Check::Fits(schema), subject) if !fits(schema, subject?)? => {
+                        return Err(Ungradeable::ReferenceBreaksSchema);
+                    }
+                    (_, Err(Absent::FencedJson)) => return Err(Ungradeable::ReferenceFencedJson),
+                    (_, Err(_)) if grader.field_path().is_some() => None,
+                    _ => Some(Arc::clone(check)),
+                },
+                Rule::Compare(comparison) => match subject() {
+                    Err(absent @ (Absent::NoField | Absent::NotJson)) => {
+                        wanted_json |= absent == Absent::NotJson;
+                        None
+                    }
+                    subject => {
+                        compares = true;
+                        Some(Arc::new(comparison.with(subject?)?))
+                    }
+                },
+            });
+        }
+        if wanted_json && !compares { Err(Ungradeable::ReferenceNotJson) } else { Ok(Self::Text(checks)) }
+    }
+
+    pub(crate) fn tools(graders: &[Grader], expected: &[CallReading<'_>]) -> Result<Self, Ungradeable> {
+        let calls = |grader: &Grader| match &grader.rule {
+            Rule::ToolCall { ignored } => {
+                Ok(Some(Calls::new(expected, &grader.selector, ignored)?).filter(Calls::has_field))
+            }
+            Rule::Fixed(_) | Rule::Compare(_) => Ok(None),
+        };
+        graders.iter().map(calls).collect::<Result<_, _>>().map(Self::Tools)
+    }
+
+    pub(crate) fn applies(&self, grader: usize) -> bool {
+        match self {
+            Self::Text(checks) => matches!(checks.get(grader), Some(Some(_))),
+            Self::Tools(calls) => matches!(calls.get(grader), Some(Some(_))),
+        }
+    }
+}

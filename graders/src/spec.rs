@@ -1,0 +1,142 @@
+//! An eval as a user writes it, and the fingerprint that tells one eval from another.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct EvalSpec {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    #[serde(default)]
+    pub lenient_json: bool,
+    pub graders: Vec<GraderSpec>,
+}
+
+/// Flat, because serde loses the line of an error inside a tagged enum. `Eval::new` checks settings against `kind`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct GraderSpec {
+    pub kind: GraderKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field_path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extract: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absolute_tolerance: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative_tolerance: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub negate: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_f1: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_args: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GraderKind {
+    JsonSchema,
+    ExactMatch,
+    NormalizedMatch,
+    NumericTolerance,
+    Contains,
+    Regex,
+    SetMatch,
+    ToolCall,
+}
+
+impl GraderKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::JsonSchema => "json_schema",
+            Self::ExactMatch => "exact_match",
+            Self::NormalizedMatch => "normalized_match",
+            Self::NumericTolerance => "numeric_tolerance",
+            Self::Contains => "contains",
+            Self::Regex => "regex",
+            Self::SetMatch => "set_match",
+            Self::ToolCall => "tool_call",
+        }
+    }
+}
+
+impl EvalSpec {
+    /// Scorecards are stored under this, so a change to its input unseats every user's lanes on upgrade.
+    /// Settings that are unset or at their default stay out of it.
+    pub(crate) fn fingerprint(&self) -> String {
+        let mut graders: Vec<String> = self.graders.iter().map(GraderSpec::canonical).collect();
+        graders.sort_unstable();
+        let mut eval = json!({ "graders": graders });
+        if let Some(schema) = &self.output_schema {
+            eval["output_schema"] = schema.clone();
+        }
+        if self.lenient_json {
+            eval["lenient_json"] = true.into();
+        }
+        let digest = ring::digest::digest(&ring::digest::SHA256, sorted_text(eval).as_bytes());
+        digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl GraderSpec {
+    /// A grader with every setting at its default.
+    pub fn new(kind: GraderKind) -> Self {
+        Self {
+            kind,
+            weight: None,
+            field_path: None,
+            extract: None,
+            absolute_tolerance: None,
+            relative_tolerance: None,
+            value: None,
+            pattern: None,
+            negate: None,
+            min_f1: None,
+            ignore_args: None,
+        }
+    }
+
+    /// The first setting that is given but means nothing to this kind.
+    pub(crate) fn foreign_setting(&self) -> Option<&'static str> {
+        use GraderKind::{Contains, NumericTolerance, Regex, SetMatch, ToolCall};
+        let settings: [(_, _, &[GraderKind]); _] = [
+            ("absolute_tolerance", self.absolute_tolerance.is_some(), &[NumericTolerance]),
+            ("relative_tolerance", self.relative_tolerance.is_some(), &[NumericTolerance]),
+            ("value", self.value.is_some(), &[Contains]),
+            ("pattern", self.pattern.is_some(), &[Regex]),
+            ("negate", self.negate.is_some(), &[Contains, Regex]),
+            ("min_f1", self.min_f1.is_some(), &[SetMatch]),
+            ("ignore_args", self.ignore_args.is_some(), &[ToolCall]),
+        ];
+        settings.into_iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind)).map(|(name, ..)| name)
+    }
+
+    /// The same text for any two ways of writing one grader.
+    pub(crate) fn canonical(&self) -> String {
+        let mut ignore_args = self.ignore_args.clone().unwrap_or_default();
+        ignore_args.sort_unstable();
+        ignore_args.dedup();
+        sorted_text(json!(Self {
+            weight: self.weight.filter(|&weight| weight != 1.0),
+            absolute_tolerance: self.absolute_tolerance.filter(|&tolerance| tolerance != 0.0),
+            relative_tolerance: self.relative_tolerance.filter(|&tolerance| tolerance != 0.0),
+            negate: self.negate.filter(|&negate| negate),
+            min_f1: self.min_f1.filter(|&min_f1| min_f1 != 1.0),
+            ignore_args: (!ignore_args.is_empty()).then_some(ignore_args),
+            ..self.clone()
+        }))
+    }
+}
+
+fn sorted_text(mut value: Value) -> String {
+    value.sort_all_objects();
+    value.to_string()
+}

@@ -1,1 +1,18 @@
 //! The configuration file, parsed into types that cannot be invalid.
+//!
+//! `document` and `values` read TOML strictly, `sections` builds one part of `types` each, and `load` joins them.
+
+pub mod catalogue;
+mod context;
+mod document;
+mod error;
+mod load;
+mod sections;
+mod types;
+mod values;
+
+pub use error::ConfigError;
+pub use types::{
+    BatchMode, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider, Route,
+    Server, Store, Telemetry, Tls, Webhook, WebhookFormat,
+};

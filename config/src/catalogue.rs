@@ -1,0 +1,210 @@
+//! List prices for hosted models, from Pydantic's `genai-prices`.
+//!
+//! That crate gives the cost of a call, not its rates, so rates are read off calls made of one kind of token, and
+//! long-context tiers are found by bisection. Its data is decoded on first use, and only for a provider that it covers.
+
+use std::time::{Duration, SystemTime};
+
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
+use policy::{Discount, Money, Price, Rates, Tier};
+
+use crate::Provider;
+
+/// Above every model's context window.
+const LONGEST_INPUT: u64 = 1 << 24;
+
+/// Today's list price, by the provider's preset. `None` means unknown, which is never the same as free.
+///
+/// It takes up to a few milliseconds, and longer the first time: keep the result.
+pub fn price(provider: &Provider, model: &str) -> Option<Price> {
+    price_on(catalogue_id(provider)?, model, SystemTime::now())
+}
+
+/// The models that the catalogue lists for a provider.
+pub(crate) fn models(provider: &Provider) -> impl Iterator<Item = &'static str> + use<> {
+    let listed =
+        catalogue_id(provider).and_then(|id| Calculator::bundled().providers().find(|listed| listed.id() == id));
+    listed.into_iter().flat_map(|listed| listed.models().map(|model| model.id()))
+}
+
+/// Named one by one, because the library's own matching would take `openai-compatible` for OpenAI.
+fn catalogue_id(provider: &Provider) -> Option<&'static str> {
+    match provider.preset.name {
+        "gemini" => Some("google"),
+        "xai" => Some("x-ai"),
+        same @ ("openai" | "together" | "groq" | "fireworks" | "mistral" | "deepseek" | "openrouter") => Some(same),
+        _ => None,
+    }
+}
+
+fn price_on(provider: &'static str, model: &str, day: SystemTime) -> Option<Price> {
+    let probe = [Some(model), without_own_prefix(provider, model)]
+        .into_iter()
+        .flatten()
+        .find_map(|model| Probe::at_dearest_hour(provider, model, day))?;
+    let base = probe.rates(1)?;
+    // The library also answers zero for a model that it lists without prices, or prices by the second or the page.
+    if base.input == Money::ZERO && !model.ends_with(":free") {
+        return None;
+    }
+    Some(Price { base, tiers: probe.tiers(base)?, batch_discount: probe.batch_discount(base) })
+}
+
+/// `openai/gpt-4o` at OpenAI, or `models/gemini-2.5-pro` at Google. Another vendor's prefix names another model.
+fn without_own_prefix<'a>(provider: &str, model: &'a str) -> Option<&'a str> {
+    let (prefix, name) = model.split_once('/')?;
+    let is_alias = matches!((provider, prefix), ("google", "models" | "gemini") | ("x-ai", "xai"));
+    (prefix == provider || is_alias).then_some(name)
+}
+
+#[derive(Clone, Copy)]
+struct Probe<'a> {
+    provider: &'static str,
+    model: &'a str,
+    time: SystemTime,
+    batch: bool,
+}
+
+impl<'a> Probe<'a> {
+    /// Some providers discount the night. The peak price never understates a bill, nor depends on when it is asked for.
+    fn at_dearest_hour(provider: &'static str, model: &'a str, day: SystemTime) -> Option<Self> {
+        let midnight = day.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() / 86_400 * 86_400;
+        let priced = (0..24).map_while(|hour| {
+            let time = SystemTime::UNIX_EPOCH + Duration::from_secs(midnight + hour * 3600);
+            let probe = Self { provider, model, time, batch: false };
+            Some((probe.call(1, UsageKey::OUTPUT_TOKENS, 1)?.total_price, probe))
+        });
+        priced.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, probe)| probe)
+    }
+
+    fn call(self, input: u64, other: UsageKey, count: u64) -> Option<PriceCalculation> {
+        let usage = Usage::from([(UsageKey::INPUT_TOKENS, input as f64), (other, count as f64)]);
+        let request = PriceRequest::new(self.model, &usage).with_provider_id(self.provider).with_timestamp(self.time);
+        let request = if self.batch { request.with_price_context("processing", "batch") } else { request };
+        Calculator::bundled().calculate(&request).ok()
+    }
+
+    /// The rates for a call with this many input tokens.
+    fn rates(self, input: u64) -> Option<Rates> {
+        // A float's error is far below Money's last digit, so rounding recovers the listed decimal.
+        let per_token = |dollars: f64, tokens: u64| Money::from_femto((dollars / tokens as f64 * 1e15).round() as i128);
+        let when_all_are = |kind| Some(per_token(self.call(input, kind, input)?.input_price, input));
+        let plain = self.call(input, UsageKey::OUTPUT_TOKENS, 1)?;
+        Some(Rates {
+            input: per_token(plain.input_price, input),
+            output: per_token(plain.output_price, 1),
+            cached_input: when_all_are(UsageKey::CACHE_READ_TOKENS)?,
+            cache_write: when_all_are(UsageKey::CACHE_WRITE_TOKENS)?,
+        })
+    }
+
+    fn tiers(self, base: Rates) -> Option<Vec<Tier>> {
+        let last = self.rates(LONGEST_INPUT)?;
+        let (mut tiers, mut current, mut low) = (Vec::new(), base, 1);
+        while current != last && low < LONGEST_INPUT {
+            let mut high = LONGEST_INPUT;
+            while high - low > 1 {
+                let middle = low.midpoint(high);
+                if self.rates(middle)? == current { low = middle } else { high = middle }
+            }
+            current = self.rates(high)?;
+            tiers.push(Tier { above_input_tokens: low, rates: current });
+            low = high;
+        }
+        Some(tiers)
+    }
+
+    /// The smaller of the discounts on input and on output.
+    fn batch_discount(self, base: Rates) -> Option<Discount> {
+        let batch = Self { batch: true, ..self }.rates(1)?;
+        let ppm = |full: Money, reduced: Money| ((full - reduced).femto() * 1_000_000).checked_div(full.femto());
+        let least = [ppm(base.input, batch.input), ppm(base.output, batch.output)].into_iter().flatten().min()?;
+        Discount::from_ppm(u32::try_from(least).ok().filter(|ppm| *ppm > 0)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn new_year_2027() -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(1_798_761_600)
+    }
+
+    fn per_million(rates: Rates) -> [String; 4] {
+        [rates.input, rates.output, rates.cached_input, rates.cache_write].map(|rate| rate.times(1_000_000).to_string())
+    }
+
+    #[test]
+    fn rates_tiers_and_the_batch_discount_are_exact() {
+        let price = price_on("openai", "gpt-5.4", new_year_2027()).unwrap();
+        assert_eq!(per_million(price.base), ["2.5000", "15.0000", "0.2500", "2.5000"]);
+        let [tier] = price.tiers[..] else { panic!("{price:?}") };
+        assert_eq!(tier.above_input_tokens, 272_000);
+        assert_eq!(per_million(tier.rates), ["5.0000", "22.5000", "0.5000", "5.0000"]);
+        assert_eq!(price.batch_discount, Discount::from_ppm(500_000));
+    }
+
+    #[test]
+    fn dated_and_prefixed_names_have_the_plain_name_s_price() {
+        for (provider, plain, other) in [
+            ("openai", "gpt-5.4", "gpt-5.4-2026-03-05"),
+            ("openai", "gpt-5.4", "gpt-5.4-20260305"),
+            ("openai", "gpt-4o-mini", "openai/gpt-4o-mini"),
+            ("google", "gemini-2.5-pro", "models/gemini-2.5-pro"),
+        ] {
+            let expected = price_on(provider, plain, new_year_2027()).unwrap();
+            assert_eq!(price_on(provider, other, new_year_2027()), Some(expected), "{other}");
+        }
+    }
+
+    #[test]
+    fn unknown_is_never_free() {
+        for (provider, model) in
+            [("openai", "gpt-nothing"), ("openai", "whisper-1"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")]
+        {
+            assert_eq!(price_on(provider, model, new_year_2027()), None, "{model}");
+        }
+        assert_eq!(price_on("openrouter", "deepseek-chat:free", new_year_2027()), Some(Price::default()));
+    }
+
+    #[test]
+    fn a_price_that_varies_by_the_hour_is_taken_at_its_peak() {
+        for hour in [0, 3, 12, 23] {
+            let price = price_on("deepseek", "deepseek-chat", new_year_2027() + Duration::from_secs(hour * 3600));
+            assert_eq!(per_million(price.unwrap().base)[0], "0.2700");
+        }
+    }
+
+    #[test]
+    fn every_recovered_price_bills_a_mixed_call_as_the_library_does() {
+        let (mut priced, mut with_two_tiers) = (0, 0);
+        for provider in
+            ["openai", "google", "together", "groq", "fireworks", "mistral", "deepseek", "x-ai", "openrouter"]
+        {
+            let listed = Calculator::bundled().providers().find(|listed| listed.id() == provider).unwrap();
+            // OpenRouter's list is long, and slow to search in a debug build.
+            let models = listed.models().map(|model| model.id());
+            for model in models.filter(|model| provider != "openrouter" || model.starts_with("qwen/qwen3")) {
+                let Some(price) = price_on(provider, model, new_year_2027()) else { continue };
+                priced += 1;
+                with_two_tiers += usize::from(price.tiers.len() > 1);
+                let time = Probe::at_dearest_hour(provider, model, new_year_2027()).unwrap().time;
+                let edges = price.tiers.iter().flat_map(|tier| [tier.above_input_tokens, tier.above_input_tokens + 1]);
+                for input in edges.chain([5_000, 150_000, 900_000]) {
+                    let ours = policy::Usage { input, cached: 1_100, cache_write: 700, output: 333, reasoning: 0 };
+                    let theirs = Usage::from([
+                        (UsageKey::INPUT_TOKENS, input as f64),
+                        (UsageKey::CACHE_READ_TOKENS, 1_100.0),
+                        (UsageKey::CACHE_WRITE_TOKENS, 700.0),
+                        (UsageKey::OUTPUT_TOKENS, 333.0),
+                    ]);
+                    let request = PriceRequest::new(model, &theirs).with_provider_id(provider).with_timestamp(time);
+                    let expected = Calculator::bundled().calculate(&request).unwrap().total_price;
+                    assert!((price.cost(&ours).dollars() - expected).abs() < 1e-9, "{provider} {model} at {input}");
+                }
+            }
+        }
+        assert!(priced > 300 && with_two_tiers > 0, "{priced} priced, {with_two_tiers} with two tiers");
+    }
+}

@@ -1,0 +1,142 @@
+//! `[lanes."PROVIDER:NAME"]`, and the lanes that routes imply.
+
+use std::sync::Arc;
+
+use policy::Price;
+use ring::digest::{Context as Digest, SHA256};
+use wire::GateFields;
+
+use super::providers::answer_deadlines;
+use super::{ByName, price};
+use crate::document::{Node, Table};
+use crate::error::{Result, closest, quoted, unknown};
+use crate::{Lane, Provider, catalogue};
+
+const MAX_KEY_BYTES: usize = 256;
+
+const KEYS: &[&str] = &["price", "model", "params", "version", "first_byte_timeout", "idle_timeout"];
+
+/// Request fields that belong to the client.
+const CLIENT_FIELDS: [&str; 4] = ["model", "messages", "stream", "stream_options"];
+
+pub(crate) struct Lanes<'a> {
+    providers: &'a ByName<Provider>,
+    in_order: Vec<Arc<Lane>>,
+    by_key: ByName<Lane>,
+}
+
+impl<'a> Lanes<'a> {
+    pub(crate) fn read(root: &Table<'_>, providers: &'a ByName<Provider>) -> Result<Self> {
+        let mut lanes = Self { providers, in_order: Vec::new(), by_key: ByName::new() };
+        for (key, node) in root.named("lanes")? {
+            let (provider, name) = lanes.split(key, &node)?;
+            let table = node.table(KEYS)?;
+            let model = table.optional("model", Node::model)?.unwrap_or(name);
+            let price = table.optional("price", price::read)?.or_else(|| catalogue::price(provider, model));
+            let price = price.ok_or_else(|| node.error(unpriced(provider, model, "add")))?;
+            let params = table.optional("params", params)?.unwrap_or_default();
+            let version = table.optional("version", Node::text)?.unwrap_or_default();
+            let deadlines = answer_deadlines(&table, provider.deadlines)?;
+            lanes.add(Lane { deadlines, ..lane(key, provider, model, params, version, price) });
+        }
+        Ok(lanes)
+    }
+
+    /// The lane that a route names. One with no table of its own is added if the catalogue prices it.
+    pub(super) fn resolve(&mut self, node: &Node<'_>) -> Result<Arc<Lane>> {
+        let key = node.text()?;
+        if let Some(lane) = self.by_key.get(key) {
+            return Ok(Arc::clone(lane));
+        }
+        let implied = self.split(key, node).and_then(|(provider, model)| {
+            let price = catalogue::price(provider, model)
+                .ok_or_else(|| node.error(unpriced(provider, model, &format!("add [lanes.{}] with", quoted(key)))))?;
+            Ok(lane(key, provider, model, Vec::new(), "", price))
+        });
+        implied.map(|lane| self.add(lane)).map_err(|error| {
+            let keys = || self.by_key.keys().map(|key| &**key);
+            let lacks_provider = |known: &&str| known.split_once(':').is_some_and(|(_, name)| name == key);
+            match keys().find(lacks_provider).or_else(|| closest(key, keys())) {
+                Some(meant) => node.error(format_args!(
+                    "unknown lane {}; did you mean {meant:?}? If not: {}",
+                    quoted(key),
+                    error.cause
+                )),
+                None => error,
+            }
+        })
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<Arc<Lane>> {
+        self.in_order
+    }
+
+    fn add(&mut self, lane: Lane) -> Arc<Lane> {
+        let lane = Arc::new(lane);
+        self.by_key.insert(Arc::clone(&lane.key), Arc::clone(&lane));
+        self.in_order.push(Arc::clone(&lane));
+        lane
+    }
+
+    fn split<'k>(&self, key: &'k str, node: &Node<'_>) -> Result<(&'a Arc<Provider>, &'k str)> {
+        node.ensure(
+            key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic()),
+            format_args!("a lane's name must be at most {MAX_KEY_BYTES} printable ASCII characters, with no spaces"),
+        )?;
+        let (provider, name) = (key.split_once(':').filter(|(_, name)| !name.is_empty()))
+            .ok_or_else(|| node.error(r#"a lane is named "provider:model", such as "openai:gpt-5.4""#))?;
+        let names = self.providers.keys().map(|name| &**name);
+        let provider = self.providers.get(provider).ok_or_else(|| node.error(unknown("provider", provider, names)))?;
+        Ok((provider, name))
+    }
+}
+
+fn lane(
+    key: &str,
+    provider: &Arc<Provider>,
+    model: &str,
+    params: Vec<(String, String)>,
+    version: &str,
+    price: Price,
+) -> Lane {
+    Lane {
+        key: key.into(),
+        provider: Arc::clone(provider),
+        model: model.to_owned(),
+        fingerprint: fingerprint(key, model, version, &params),
+        params,
+        price,
+        deadlines: provider.deadlines,
+    }
+}
+
+/// Scorecards are stored under this value, so a change to the recipe would discard every one of them.
+fn fingerprint(key: &str, model: &str, version: &str, params: &[(String, String)]) -> String {
+    let mut params: Vec<_> = params.iter().collect();
+    params.sort_unstable();
+    let mut digest = Digest::new(&SHA256);
+    for part in [key, model, version].into_iter().chain(params.into_iter().flat_map(|(name, json)| [&**name, json])) {
+        digest.update(&(part.len() as u64).to_be_bytes());
+        digest.update(part.as_bytes());
+    }
+    digest.finish().as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn params(node: &Node<'_>) -> Result<Vec<(String, String)>> {
+    let param = |(name, node): (&str, Node<'_>)| {
+        let is_reserved = CLIENT_FIELDS.contains(&name) || GateFields::NAMES.contains(&name);
+        node.ensure(!is_reserved, format_args!("a lane's params cannot set {name}"))?;
+        Ok((name.to_owned(), node.json()?))
+    };
+    node.entries()?.into_iter().map(param).collect()
+}
+
+fn unpriced(provider: &Provider, model: &str, add: &str) -> String {
+    let hint = closest(model, catalogue::models(provider)).filter(|meant| *meant != model);
+    let hint = hint.map(|meant| format!(" (did you mean {meant:?}?)")).unwrap_or_default();
+    format!(
+        "the catalogue has no price for {}{hint}; {add} price = {{ input = …, output = … }} in USD per million tokens, \
+         or 0 if it is free",
+        quoted(model)
+    )
+}

@@ -1,0 +1,266 @@
+//! A configuration after every name is resolved, every default applied and every limit checked.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, Uri};
+use policy::{Money, Price, Rate, Rules};
+use secrecy::SecretString;
+use wire::Preset;
+
+/// The organization of whatever names none.
+pub const DEFAULT_ORG: &str = "default";
+
+/// Every type of event that a webhook can ask for.
+pub const EVENT_TYPES: &[&str] = &[
+    "lane.admitted",
+    "lane.drifted",
+    "lane.stale",
+    "lane.blocked",
+    "lane.unblocked",
+    "route.fallback",
+    "shadow.blind",
+    "budget.warning",
+    "batch.completed",
+    "batch.failed",
+    "batch.expired",
+    "batch.cancelled",
+];
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub server: Server,
+    pub store: Store,
+    pub limits: Limits,
+    pub telemetry: Option<Telemetry>,
+    pub providers: BTreeMap<Arc<str>, Arc<Provider>>,
+    pub default_provider: Arc<Provider>,
+    /// Those with a table in file order, then those that routes imply.
+    pub lanes: Vec<Arc<Lane>>,
+    pub evals: Vec<Arc<Eval>>,
+    /// In file order: the first match wins.
+    pub routes: Vec<Arc<Route>>,
+    pub keys: Vec<Arc<Key>>,
+    /// Every organization named anywhere, and the default one.
+    pub orgs: BTreeMap<Arc<str>, Org>,
+    pub webhooks: Vec<Webhook>,
+    /// The other files that the configuration names, to watch.
+    pub files: Vec<PathBuf>,
+    /// Settings that are valid but will surprise.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Server {
+    pub listen: SocketAddr,
+    pub workers: usize,
+    pub tls: Option<Tls>,
+    pub drain_delay: Duration,
+    pub drain_timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub dir: PathBuf,
+    pub redis_url: Option<SecretString>,
+    pub redis_ca_file: Option<PathBuf>,
+    pub files_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    pub max_body_bytes: usize,
+    pub max_buffered_bytes: usize,
+    pub max_connections: usize,
+    pub client_timeout: Duration,
+    pub shadow_queue_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_body_bytes: 64 << 20,
+            max_buffered_bytes: 1 << 30,
+            max_connections: 50_000,
+            client_timeout: Duration::from_secs(30),
+            shadow_queue_bytes: 256 << 20,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Telemetry {
+    pub otlp_endpoint: Uri,
+    pub sample_rate: Rate,
+    pub service_name: String,
+    pub headers: HeaderMap,
+}
+
+#[derive(Clone)]
+pub struct Provider {
+    pub name: Arc<str>,
+    pub preset: &'static Preset,
+    /// May have a query. Its path has no trailing slash, except that `Uri` shows an empty path as `/`.
+    pub base_url: Uri,
+    /// Always a valid header value.
+    pub api_key: Option<SecretString>,
+    pub ca_file: Option<PathBuf>,
+    pub headers: HeaderMap,
+    pub deadlines: Deadlines,
+    pub batch: Option<BatchMode>,
+    pub execution_fee: Money,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Deadlines {
+    pub connect: Duration,
+    pub first_byte: Duration,
+    pub idle: Duration,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        // Reasoning models can think for minutes before they say anything.
+        Self { connect: Duration::from_secs(10), first_byte: Duration::from_secs(600), idle: Duration::from_secs(300) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BatchMode {
+    Native,
+    Calls,
+}
+
+#[derive(Debug, Clone)]
+pub struct Lane {
+    /// `provider:name`, in printable ASCII.
+    pub key: Arc<str>,
+    pub provider: Arc<Provider>,
+    pub model: String,
+    /// Top-level request fields and their JSON text, in file order.
+    pub params: Vec<(String, String)>,
+    pub price: Price,
+    pub deadlines: Deadlines,
+    /// Changes when the key, model, params or version does, and never with the price.
+    pub fingerprint: String,
+}
+
+pub struct Eval {
+    pub id: Arc<str>,
+    pub org: Arc<str>,
+    pub graders: graders::Eval,
+}
+
+#[derive(Debug, Clone)]
+pub struct Route {
+    pub name: Arc<str>,
+    pub org: Arc<str>,
+    pub matcher: Matcher,
+    pub eval: Arc<Eval>,
+    pub rules: Rules,
+    pub lanes: Vec<Arc<Lane>>,
+    pub reference: Option<Arc<Lane>>,
+    pub fallback: Option<Arc<Lane>>,
+    pub shadow_rate: Rate,
+    pub alert_rate: Rate,
+    pub max_share: Rate,
+    pub max_p95_latency: Option<Duration>,
+    pub shadow_budget_per_hour: Option<Money>,
+    pub restricted: bool,
+}
+
+/// A request matches when it meets every condition that is set.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Matcher {
+    pub model: Option<Arc<str>>,
+    pub system_contains: Option<String>,
+    /// Any one of these keys; empty means any key.
+    pub keys: Vec<Arc<str>>,
+    /// All of these headers, with exactly these values.
+    pub headers: Vec<(HeaderName, String)>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Key {
+    pub name: Arc<str>,
+    pub secret: SecretString,
+    pub org: Arc<str>,
+    pub admin: bool,
+    pub project: Option<Arc<str>>,
+    pub requests_per_minute: Option<NonZeroU32>,
+    pub models: Option<Vec<String>>,
+    pub restricted: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Org {
+    pub monthly_budget: Option<Money>,
+}
+
+#[derive(Clone)]
+pub struct Webhook {
+    /// May itself be a secret, as Slack's are: log only its host.
+    pub url: Uri,
+    /// As given: `whsec_` and valid base64, or else the raw key.
+    pub secret: Option<SecretString>,
+    /// Event types, or prefixes that end in `*`.
+    pub events: Vec<String>,
+    pub org: Arc<str>,
+    pub format: WebhookFormat,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WebhookFormat {
+    Standard,
+    Slack,
+}
+
+impl Webhook {
+    pub fn wants(&self, event_type: &str) -> bool {
+        self.events.iter().any(|pattern| event_matches(pattern, event_type))
+    }
+}
+
+pub(crate) fn event_matches(pattern: &str, event_type: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == event_type, |prefix| event_type.starts_with(prefix))
+}
+
+// Paths, queries and header values can all hold credentials, so these show only the host.
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Provider")
+            .field("name", &self.name)
+            .field("host", &self.base_url.host())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Telemetry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Telemetry").field("host", &self.otlp_endpoint.host()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Webhook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Webhook").field("org", &self.org).field("host", &self.url.host()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Eval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Eval").field("id", &self.id).field("org", &self.org).finish_non_exhaustive()
+    }
+}

@@ -1,1 +1,22 @@
 //! One narrow storage interface over SQLite and Redis.
+//!
+//! It offers versioned records, append-only logs, exact counters and leased work, all scoped by organization and
+//! all written through one atomic [`Transaction`]. It knows nothing of what they hold.
+
+mod engine;
+mod error;
+pub mod limits;
+mod model;
+mod sqlite;
+mod store;
+mod thread;
+mod ticket;
+mod transaction;
+
+pub use error::StoreError;
+pub use model::{Health, Lease, LogHead, LogPage, Notice, Page, Record};
+pub use store::Store;
+pub use transaction::{Expect, Transaction};
+
+/// The version of the stored layout, on both engines.
+const FORMAT: u32 = 1;

@@ -37,7 +37,7 @@ pub(crate) trait Engine: Send + Sync {
 }
 
 /// A collection, log, table or queue of one organization.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Place {
     pub(crate) org: String,
     pub(crate) name: String,

@@ -10,6 +10,7 @@ use crate::engine::{Engine, IdRange, Place};
 use crate::error::{Result, StoreError};
 use crate::limits::{TRIP_ITEMS, millis};
 use crate::model::{Health, Lease, LogHead, LogPage, Notice, Page, Record};
+use crate::redis::Redis;
 use crate::sqlite::Sqlite;
 use crate::transaction::Transaction;
 
@@ -32,6 +33,16 @@ impl Store {
     /// Opens an existing store for reading, even while a gateway runs on it.
     pub fn sqlite_read_only(dir: &Path) -> Result<Self, StoreError> {
         Self::start(|_| Sqlite::open_read_only(dir))
+    }
+
+    /// Connects in the background and reconnects by itself, so Redis need not be up. `url` is one of:
+    ///
+    /// - `redis://[[user]:password@]host[:port][/db]`
+    /// - `redis+sentinel://[[user]:password@]host[:port],.../master[/db][?sentinel_password=...]`, which also
+    ///   takes `sentinel_username`
+    /// - either with `rediss` for TLS, which trusts `ca_file` if one is given and the system's roots if not
+    pub fn redis(url: &str, ca_file: Option<&Path>) -> Result<Self, StoreError> {
+        Self::start(|notices| Redis::open(url, ca_file, notices))
     }
 
     fn start<E: Engine + 'static>(open: impl FnOnce(broadcast::Sender<Notice>) -> Result<E>) -> Result<Self> {
@@ -69,7 +80,7 @@ impl Store {
         if transaction.is_empty() {
             return Ok(());
         }
-        transaction.check()?;
+        transaction.checked_bytes()?;
         self.engine.commit(transaction).await
     }
 

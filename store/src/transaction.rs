@@ -173,7 +173,8 @@ impl Transaction {
         self.ticket.get_or_init(|| Ticket::take(self.writes.len()))
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// The size of its names and values, or why it cannot be sent.
+    pub(crate) fn checked_bytes(&self) -> Result<usize> {
         let refuse = |cause| StoreError::Refused(format!("the transaction is refused: {cause}"));
         let (mut items, mut bytes) = (0, 0);
         for (index, write) in self.writes.iter().enumerate() {
@@ -187,7 +188,7 @@ impl Transaction {
         if self.ticket().writes != self.writes.len() {
             return Err(refuse("it was changed after it was first sent".into()));
         }
-        Ok(())
+        Ok(bytes)
     }
 }
 

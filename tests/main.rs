@@ -1,0 +1,22 @@
+//! Black-box tests: the real binary, over sockets, in front of simulated providers.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failing helper fails its test")]
+
+mod support;
+
+mod access;
+mod connections;
+mod cost;
+mod failover;
+mod gate;
+mod graders;
+mod limits;
+mod mirroring;
+mod observability;
+mod relay;
+mod reload;
+mod request_gates;
+mod routing;
+mod sdk;
+mod shared_data;
+mod streaming;

@@ -42,14 +42,14 @@ impl fmt::Display for Address {
 
 impl RedisUrl {
     pub(crate) fn parse(url: &str) -> Result<Self> {
-        parse(url.trim()).map_err(|cause| StoreError::Refused(format!("the Redis URL is not valid: {cause}")))
+        parse(url).map_err(|cause| StoreError::Refused(format!("the Redis URL is not valid: {cause}")))
     }
 }
 
 type Parsed<T> = Result<T, &'static str>;
 
 fn parse(url: &str) -> Parsed<RedisUrl> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
     let (tls, sentinel) = match scheme.to_ascii_lowercase().as_str() {
         "redis" | "valkey" => (false, false),
         "rediss" | "valkeys" => (true, false),

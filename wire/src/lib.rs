@@ -1,7 +1,18 @@
 //! OpenAI and provider formats, with no I/O.
 
 mod answer;
+pub mod chat;
+mod error_body;
+mod gate_fields;
+mod json;
 mod preset;
+mod request_error;
+mod splice;
+mod sse;
 
 pub use answer::{Answer, Ending, ToolCall};
+pub use error_body::{ErrorBody, ErrorCause};
+pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
 pub use preset::Preset;
+pub use request_error::RequestError;
+pub use splice::Spliced;

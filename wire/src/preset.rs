@@ -9,16 +9,23 @@ pub struct Preset {
     pub key_env: Option<&'static str>,
     /// Whether it accepts `stream_options.include_usage`.
     pub takes_stream_options: bool,
+    /// Whether it accepts `store`.
+    pub takes_store: bool,
 }
 
 impl Preset {
     /// Any server that follows OpenAI's API.
-    pub const COMPATIBLE: Self =
-        Self { name: "openai-compatible", base_url: None, key_env: None, takes_stream_options: true };
+    pub const COMPATIBLE: Self = Self {
+        name: "openai-compatible",
+        base_url: None,
+        key_env: None,
+        takes_stream_options: true,
+        takes_store: false,
+    };
 
     /// OpenAI comes first: with no config file, the first one whose key is set is the default provider.
     pub const ALL: &[Self] = &[
-        Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+        Self { takes_store: true, ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY") },
         Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
         Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY"),
         Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),

@@ -1,0 +1,85 @@
+//! The body that a provider gets: the client's bytes, with as few edits as will do.
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::Request;
+use crate::splice::{Edit, Object};
+use crate::{GateFields, Preset, Spliced};
+
+const MAX_STREAM_OPTIONS: usize = 64;
+
+/// What a lane changes in a request, prepared once.
+#[derive(Debug)]
+pub struct Target {
+    model: Bytes,
+    params: Vec<(String, Bytes)>,
+    preset: &'static Preset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Streamed or not, as the client asked.
+    AsAsked,
+    /// A copy for grading: whole, and leaving no state at the provider.
+    Mirror,
+}
+
+#[derive(Debug)]
+pub struct Outgoing {
+    pub body: Spliced,
+    /// The gateway asked for a usage chunk that the client does not expect.
+    pub hides_usage: bool,
+}
+
+impl Target {
+    /// `params` are top-level field names with their JSON text.
+    pub fn new(model: &str, params: &[(String, String)], preset: &'static Preset) -> Self {
+        Self {
+            model: serde_json::Value::from(model).to_string().into(),
+            params: params.iter().map(|(name, json)| (name.clone(), json.clone().into())).collect(),
+            preset,
+        }
+    }
+}
+
+impl Request {
+    pub fn outgoing(&self, target: &Target, delivery: Delivery) -> Outgoing {
+        let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
+        if self.object.get("model") != Some(&target.model) {
+            edits.push(("model", Some(target.model.clone())));
+        }
+        if self.gate().is_some() {
+            edits.extend(GateFields::NAMES.map(|name| (name, None)));
+        }
+        let mut hides_usage = false;
+        if delivery == Delivery::Mirror {
+            // Where `store` is omitted, OpenAI follows the account's setting; most others refuse the field.
+            let store = target.preset.takes_store.then(|| Bytes::from_static(b"false"));
+            edits.extend([("stream", None), ("stream_options", None), ("metadata", None), ("store", store)]);
+        } else if self.is_streamed()
+            && target.preset.takes_stream_options
+            && let Some(options) = self.stream_options_with_usage()
+        {
+            edits.push(("stream_options", Some(options)));
+            hides_usage = true;
+        }
+        for (name, value) in &target.params {
+            if edits.iter().all(|(edited, _)| edited != name) {
+                edits.push((name, Some(value.clone())));
+            }
+        }
+        Outgoing { body: self.object.splice(&edits), hides_usage }
+    }
+
+    /// `None` when the client already asks for usage, or sent something that is the provider's to refuse.
+    fn stream_options_with_usage(&self) -> Option<Bytes> {
+        let Some(options) = self.object.get("stream_options") else {
+            return Some(Bytes::from_static(br#"{"include_usage":true}"#));
+        };
+        let options = Object::scan(self.object.bytes().slice_ref(options), MAX_STREAM_OPTIONS, |_, _| Ok(())).ok()?;
+        let editable = options.bytes().starts_with(b"{") && options.len() < MAX_STREAM_OPTIONS;
+        (editable && matches!(options.get("include_usage"), None | Some(b"false")))
+            .then(|| options.splice(&[("include_usage", Some(Bytes::from_static(b"true")))]).to_vec().into())
+    }
+}

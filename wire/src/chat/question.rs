@@ -1,0 +1,38 @@
+//! What a request asks, as hashes, so that repeats and continuations are not counted as new evidence.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
+
+use foldhash::quality::RandomState;
+use policy::Question;
+
+use super::Request;
+use crate::json::Reader;
+
+/// The hashes never leave this process.
+static HASHES: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+impl Request {
+    /// Fields such as `user` and `seed` are left out: they change the body but not the question.
+    pub fn question(&self, conversation: Option<&[u8]>) -> Question {
+        let mut rolling = HASHES.build_hasher();
+        let mut prefixes = Vec::new();
+        // The scan has already checked the syntax.
+        let _ = Reader::new(self.object.get("messages").unwrap_or(b"[]")).items(|message| {
+            let (mut role, mut content) = (&b""[..], &b""[..]);
+            message.members(|value, key| {
+                match key.spelling {
+                    b"role" => role = value.raw()?,
+                    b"content" => content = value.raw()?,
+                    _ => {}
+                }
+                Ok(())
+            })?;
+            (role, content).hash(&mut rolling);
+            prefixes.push(rolling.finish());
+            Ok(())
+        });
+        (self.object.get("tools"), self.object.get("response_format")).hash(&mut rolling);
+        Question { body: rolling.finish(), conversation: conversation.map(|id| HASHES.hash_one(id)), prefixes }
+    }
+}

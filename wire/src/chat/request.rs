@@ -1,0 +1,155 @@
+//! A chat request, scanned once for the few fields that routing needs.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bytes::Bytes;
+use jiter::Peek;
+use smallvec::SmallVec;
+
+use super::BYTES_PER_TOKEN;
+use crate::json::{self, Reader, Scan};
+use crate::splice::Object;
+use crate::{GateFields, RequestError};
+
+const MAX_FIELDS: usize = 1024;
+/// What an image, a recording or a file is taken to cost, since its encoded size says little.
+const TOKENS_PER_ATTACHMENT: u64 = 1000;
+
+/// Fields that the gateway reads. If one were repeated, a provider might act on the copy that the gateway did not.
+const READ_FIELDS: [&str; 5] = ["model", "messages", "stream", "stream_options", "tools"];
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(super) object: Object,
+    messages: Messages,
+    stream: bool,
+    gate: Option<Box<GateFields>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Messages {
+    /// The `content` of each system and developer message.
+    instructions: SmallVec<[Range<usize>; 1]>,
+    attachments: u64,
+    attachment_bytes: usize,
+}
+
+impl Request {
+    pub fn parse(body: Bytes) -> Result<Self, RequestError> {
+        simdutf8::basic::from_utf8(&body).map_err(|_| RequestError::Encoding)?;
+        let mut messages = Messages::default();
+        let mut seen = 0u16;
+        let mut repeated = None;
+        let object = Object::scan(body.clone(), MAX_FIELDS + 1, |value, name| {
+            let mut known = READ_FIELDS.iter().chain(&GateFields::NAMES).enumerate();
+            if let Some((bit, field)) = known.find(|(_, field)| field.as_bytes() == name) {
+                repeated = repeated.or((seen & 1 << bit != 0).then_some(*field));
+                seen |= 1 << bit;
+            }
+            if name == b"messages" { value.items(|message| messages.scan(message)) } else { Ok(()) }
+        })
+        .map_err(|error| RequestError::syntax(&error, &body))?;
+
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(RequestError::NotAnObject);
+        }
+        if object.len() > MAX_FIELDS {
+            return Err(RequestError::TooManyFields(MAX_FIELDS));
+        }
+        if let Some(field) = repeated {
+            return Err(RequestError::Repeated(field));
+        }
+        if object.get("model").is_some_and(|model| json::text(model).is_none()) {
+            return Err(RequestError::Invalid { field: "model", expected: "a string" });
+        }
+        let stream = match object.get("stream") {
+            None | Some(b"false") => false,
+            Some(b"true") => true,
+            Some(_) => return Err(RequestError::Invalid { field: "stream", expected: "true or false" }),
+        };
+        let has_gate = seen >> READ_FIELDS.len() != 0;
+        let gate = has_gate.then(|| GateFields::parse(|name| object.get(name)).map(Box::new)).transpose()?;
+        Ok(Self { object, messages, stream, gate })
+    }
+
+    pub fn model(&self) -> Option<Cow<'_, str>> {
+        self.object.get("model").and_then(json::text)
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.stream
+    }
+
+    pub fn gate(&self) -> Option<&GateFields> {
+        self.gate.as_deref()
+    }
+
+    pub fn size(&self) -> usize {
+        self.object.bytes().len()
+    }
+
+    /// The text of the system and developer messages, one part a line.
+    pub fn instructions(&self) -> String {
+        let mut all = String::new();
+        for content in self.messages.instructions.iter().filter_map(|span| self.object.bytes().get(span.clone())) {
+            // The scan has already checked the syntax.
+            let _ = json::each_text(content, |part| all.extend([part, "\n"]));
+        }
+        all
+    }
+
+    /// For a call whose provider never reports its usage.
+    pub fn estimated_input_tokens(&self) -> u64 {
+        let bytes: usize = ["messages", "tools"].iter().filter_map(|name| self.object.get(name)).map(<[u8]>::len).sum();
+        let text_bytes = bytes.saturating_sub(self.messages.attachment_bytes) as u64;
+        text_bytes.div_ceil(BYTES_PER_TOKEN) + self.messages.attachments * TOKENS_PER_ATTACHMENT
+    }
+
+    /// Whether the provider itself would run a tool, so that a second call could have side effects.
+    pub fn uses_provider_tools(&self) -> bool {
+        let switches = ["web_search_options", "search_parameters", "mcp_servers", "plugins", "compound_custom"];
+        let mut found = switches.iter().any(|name| self.object.get(name).is_some());
+        let _ = Reader::new(self.object.get("tools").unwrap_or(b"[]")).items(|tool| {
+            tool.members(|value, key| {
+                if key.spelling == b"type" {
+                    found |= !matches!(value.raw()?, b"\"function\"" | b"\"custom\"");
+                }
+                Ok(())
+            })
+        });
+        found
+    }
+}
+
+impl Messages {
+    fn scan(&mut self, message: &mut Reader<'_>) -> Scan {
+        let mut instructs = false;
+        let mut content = None;
+        message.members(|value, key| {
+            match key.spelling {
+                b"role" => instructs = matches!(value.raw()?, b"\"system\"" | b"\"developer\""),
+                b"content" => content = Some(value.visit(|content| self.scan_content(content))?),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        self.instructions.extend(content.filter(|_| instructs));
+        Ok(())
+    }
+
+    fn scan_content(&mut self, content: &mut Reader<'_>) -> Scan {
+        if content.peek()? != Peek::Array {
+            return Ok(());
+        }
+        content.items(|part| {
+            part.members(|value, key| {
+                if matches!(key.spelling, b"image_url" | b"input_audio" | b"file" | b"video_url") {
+                    self.attachments += 1;
+                    self.attachment_bytes += value.span()?.len();
+                }
+                Ok(())
+            })
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Watches a chat stream as it is relayed: passes whole events on untouched, and tells how it ended.
+
+use bytes::Bytes;
+
+use super::{Defect, Transcript};
+use crate::ErrorBody;
+use crate::sse::{self, Event, Framer};
+
+/// Room for a generated image in one event.
+const MAX_EVENT_BYTES: usize = 16 << 20;
+
+pub type StreamEnd = Result<(), Defect>;
+
+#[derive(Debug)]
+pub struct StreamReader {
+    framer: Framer,
+    /// The gateway asked for a usage chunk that the client does not expect.
+    pub hides_usage: bool,
+    pub transcript: Transcript,
+}
+
+enum Verdict {
+    Relay,
+    Hide,
+    Unreadable,
+    End(StreamEnd),
+}
+
+impl StreamReader {
+    pub fn new(transcript: Transcript) -> Self {
+        Self { framer: Framer::default(), hides_usage: false, transcript }
+    }
+
+    /// Takes the next chunk, or `None` when the provider has closed the stream. Gives the bytes to relay, and the
+    /// end of the stream if this is it.
+    pub fn read(&mut self, chunk: Option<Bytes>) -> (Bytes, Option<StreamEnd>) {
+        let Some(chunk) = chunk else { return self.close() };
+        let whole = self.framer.push(chunk);
+        let (relay, end) = self.read_events(whole, false);
+        (relay, end.or_else(|| (self.framer.held() > MAX_EVENT_BYTES).then_some(Err(Defect::TooLarge))))
+    }
+
+    /// Without `[DONE]`, a stream is an answer only if every choice finished.
+    fn close(&mut self) -> (Bytes, Option<StreamEnd>) {
+        let last = if self.framer.held() > 0 { self.framer.close() } else { Bytes::new() };
+        let (relay, end) = self.read_events(last, true);
+        (relay, end.or(Some(if self.transcript.is_finished() { Ok(()) } else { Err(Defect::CutShort) })))
+    }
+
+    fn read_events(&mut self, whole: Bytes, closing: bool) -> (Bytes, Option<StreamEnd>) {
+        // Filled only once an event is hidden; until then, what is relayed is a prefix of the input.
+        let mut edited: Option<Vec<u8>> = None;
+        let mut length = 0;
+        let mut end = None;
+        for event in sse::events(&whole) {
+            let relay = match self.judge(&event) {
+                Verdict::Relay => true,
+                Verdict::Hide => false,
+                Verdict::Unreadable => !closing,
+                Verdict::End(how) => end.insert(how).is_ok(),
+            };
+            match &mut edited {
+                Some(edited) if relay => edited.extend_from_slice(event.raw),
+                None if relay => length += event.raw.len(),
+                None => edited = Some(whole[..length].to_vec()),
+                Some(_) => {}
+            }
+            if end.is_some() {
+                break;
+            }
+        }
+        let relay = match edited {
+            Some(edited) => edited.into(),
+            None if length == whole.len() => whole,
+            None => whole.slice(..length),
+        };
+        (relay, end)
+    }
+
+    fn judge(&mut self, event: &Event<'_>) -> Verdict {
+        let failed = |error: ErrorBody| Verdict::End(Err(Defect::Reported(error.into())));
+        if event.name == b"error" {
+            return failed(ErrorBody::parse(&event.data).unwrap_or_default());
+        }
+        if *event.data == *b"[DONE]" {
+            return Verdict::End(if self.transcript.has_choices() { Ok(()) } else { Err(Defect::CutShort) });
+        }
+        match self.transcript.read(&event.data) {
+            Ok(part) => match part.error {
+                Some(error) => failed(error),
+                None if self.hides_usage && part.has_usage && !part.has_choices => Verdict::Hide,
+                None => Verdict::Relay,
+            },
+            Err(_) => Verdict::Unreadable,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Token counts, from the ways that providers report them.
+
+use policy::Usage;
+
+use crate::json::{Reader, Scan};
+
+/// `None` for a null or empty report. Every field is optional.
+pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
+    let (mut input, mut output, mut total) = (None, None, None);
+    let (mut cached, mut cache_write, mut reasoning) = (None, None, None);
+    usage.members(|value, key| {
+        match key.spelling {
+            b"prompt_tokens" => input = value.count()?,
+            b"completion_tokens" => output = value.count()?,
+            b"total_tokens" => total = value.count()?,
+            b"prompt_cache_hit_tokens" | b"cached_tokens" => cached = cached.max(value.count()?),
+            b"prompt_tokens_details" | b"completion_tokens_details" => value.members(|detail, key| {
+                match key.spelling {
+                    b"cached_tokens" => cached = cached.max(detail.count()?),
+                    b"cache_write_tokens" => cache_write = detail.count()?,
+                    b"reasoning_tokens" => reasoning = detail.count()?,
+                    _ => {}
+                }
+                Ok(())
+            })?,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    let Some(input) = input else { return Ok(None) };
+    // xAI and Gemini leave reasoning out of `completion_tokens`. The total has it exactly once, for everyone.
+    let output = output.unwrap_or(0).max(total.unwrap_or(0).saturating_sub(input));
+    let usage = Usage {
+        input,
+        cached: cached.unwrap_or(0),
+        cache_write: cache_write.unwrap_or(0),
+        output,
+        reasoning: reasoning.unwrap_or(0),
+    };
+    Ok(Some(usage))
+}

@@ -1,0 +1,95 @@
+//! The top-level fields with which a request brings its own gate. They never reach a provider.
+
+use policy::{Bar, Metric, Rate};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::RequestError;
+
+const MAX_LANES: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GateFields {
+    pub routing_mode: Option<RoutingMode>,
+    pub eval_id: Option<String>,
+    pub min_score: Option<Bar>,
+    pub min_sample_size: Option<u32>,
+    pub lanes: Option<Vec<String>>,
+    pub restricted: bool,
+    pub shadow_sampling: Option<ShadowSampling>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RoutingMode {
+    Cheapest,
+    CheapestPassing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ShadowSampling {
+    /// Defaults to the eval of the request's gate.
+    pub eval_id: Option<String>,
+    pub rate: Rate,
+    /// The reference.
+    pub lane: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawShadowSampling {
+    eval_id: Option<String>,
+    rate: f64,
+    lane: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum PrivacyTier {
+    Standard,
+    Restricted,
+}
+
+impl GateFields {
+    pub const NAMES: [&str; 7] =
+        ["routing_mode", "eval_id", "min_score", "min_sample_size", "lanes", "privacy_tier", "shadow_sampling"];
+
+    /// Reads the fields through `get`, which gives the JSON text of a member that is present and not null.
+    pub fn parse<'a>(get: impl Fn(&str) -> Option<&'a [u8]>) -> Result<Self, RequestError> {
+        let fields = Fields(get);
+        Ok(Self {
+            routing_mode: fields.read("routing_mode", "\"cheapest\" or \"cheapest_passing\"", Some)?,
+            eval_id: fields.read("eval_id", "a string", Some)?,
+            min_score: fields
+                .read("min_score", "a number above 0 and below 1", |bar| Bar::new(Metric::Score, bar).ok())?,
+            min_sample_size: fields
+                .read("min_sample_size", "a positive whole number", |size: u32| (size > 0).then_some(size))?,
+            lanes: fields.read("lanes", "a list of 1 to 256 lane names", |lanes: Vec<String>| {
+                (1..=MAX_LANES).contains(&lanes.len()).then_some(lanes)
+            })?,
+            restricted: fields.read("privacy_tier", "\"standard\" or \"restricted\"", Some)?
+                == Some(PrivacyTier::Restricted),
+            shadow_sampling: fields.read(
+                "shadow_sampling",
+                "an object with `rate` (0 to 1), `eval_id` and `lane`, and nothing else",
+                |RawShadowSampling { eval_id, rate, lane }| {
+                    Some(ShadowSampling { eval_id, rate: Rate::new(rate)?, lane })
+                },
+            )?,
+        })
+    }
+}
+
+struct Fields<F>(F);
+
+impl<'a, F: Fn(&str) -> Option<&'a [u8]>> Fields<F> {
+    fn read<Raw: DeserializeOwned, T>(
+        &self,
+        field: &'static str,
+        expected: &'static str,
+        check: impl FnOnce(Raw) -> Option<T>,
+    ) -> Result<Option<T>, RequestError> {
+        let parse = |raw| serde_json::from_slice(raw).ok().and_then(check);
+        (self.0)(field).map(|raw| parse(raw).ok_or(RequestError::Invalid { field, expected })).transpose()
+    }
+}

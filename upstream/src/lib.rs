@@ -1,1 +1,23 @@
-//! Calling a lane: connections, deadlines, health and failover.
+//! Calling a lane: connections, deadlines, health, failover and metering.
+
+mod attempt;
+mod buffers;
+mod failover;
+mod failure;
+mod headers;
+mod health;
+mod lane;
+mod meter;
+mod net;
+mod stream;
+
+pub use attempt::{Call, Reply, Whole};
+pub use buffers::{Buffers, Collector, Overflow};
+pub use failover::{dispatch, mirror};
+pub use failure::{Failure, Fault};
+pub use headers::forwarded;
+pub use health::Cooling;
+pub use lane::{Lane, Provider};
+pub use meter::{Meter, Outcome, Receipt};
+pub use net::{NetError, Origin, SetupError, close_idle_connections, crypto};
+pub use stream::Stream;

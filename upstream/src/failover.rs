@@ -1,0 +1,102 @@
+//! Hands a request from lane to lane until one begins to answer.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::attempt::{Begun, attempt};
+use crate::meter::{Errand, Tab};
+use crate::{Call, Cooling, Failure, Fault, Lane, Meter, Reply};
+
+/// The last of them is always the last resort, so that many failing lanes cannot keep a request from its fallback.
+const MAX_ATTEMPTS: usize = 3;
+
+/// Tries `first_choices` in order and then `last_resort`, and gives the lane that had the last word.
+pub async fn dispatch<'a, M: Meter>(
+    first_choices: &'a [Arc<Lane>],
+    last_resort: &'a Arc<Lane>,
+    call: Call<'_>,
+    meter: M,
+) -> (&'a Arc<Lane>, Result<Reply<M>, Box<Failure>>) {
+    let mut tab = Tab::new(meter);
+    let mut now = Instant::now();
+    let mut rota =
+        Rota { first_choices: first_choices.iter(), last_resort: Some(last_resort), attempts: 0, cooling: None };
+    let mut next = rota.next(now);
+    if next.is_none()
+        && let Some((lane, cooling)) = rota.cooling
+    {
+        // With nowhere else to go, a pause that was only the gateway's guess is no reason to refuse.
+        if cooling.asked {
+            let failure = Failure::from_cooling(lane, cooling);
+            tab.not_sent(lane.clone(), failure.status, now);
+            return (lane, Err(failure));
+        }
+        next = Some(lane);
+    }
+    let mut lane = next.unwrap_or(last_resort);
+    let mut errand = Errand::FirstChoice;
+    loop {
+        let mut failure = match attempt(lane, call, errand, &mut tab, now).await {
+            Ok(Begun::Whole(whole)) => return (lane, Ok(Reply::Whole(whole))),
+            Ok(Begun::Stream { headers, held, ended, source }) => {
+                return (lane, Ok(Reply::Stream(headers, crate::Stream::new(lane.clone(), tab, held, ended, source))));
+            }
+            Err(failure) => failure,
+        };
+        now = Instant::now();
+        match rota.after(failure.fault, now) {
+            Some(next) => (lane, errand) = (next, Errand::Handover),
+            None => {
+                if failure.fault == Fault::RateLimited {
+                    // The client may return as soon as any of its lanes will.
+                    let pauses = first_choices.iter().chain([last_resort]).filter_map(|lane| lane.cooling(now));
+                    failure.retry_after = pauses.map(|cooling| cooling.remaining).min();
+                }
+                return (lane, Err(failure));
+            }
+        }
+    }
+}
+
+/// Sends a copy of a request for grading. Nothing is sent, or metered, while the lane is in trouble.
+pub async fn mirror(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) {
+    let now = Instant::now();
+    if lane.cooling(now).is_none() && lane.shadow_health.enter(now).is_none() {
+        // The meter has been told all that there is to know.
+        let _ = attempt(lane, call, Errand::Mirror, &mut Tab::new(meter), now).await;
+    }
+}
+
+struct Rota<'a> {
+    first_choices: std::slice::Iter<'a, Arc<Lane>>,
+    last_resort: Option<&'a Arc<Lane>>,
+    attempts: usize,
+    /// Of the lanes passed over, the best to try anyway, or else the first to return.
+    cooling: Option<(&'a Arc<Lane>, Cooling)>,
+}
+
+impl<'a> Rota<'a> {
+    fn next(&mut self, now: Instant) -> Option<&'a Arc<Lane>> {
+        while let Some(lane) = self.first_choices.next().or_else(|| self.last_resort.take()) {
+            if self.attempts > 0 && !lane.health.takes_handovers(now) {
+                continue;
+            }
+            let Some(cooling) = lane.health.enter(now) else { return Some(lane) };
+            let order = |cooling: Cooling| (cooling.asked, cooling.remaining);
+            if self.cooling.is_none_or(|(_, best)| order(cooling) <= order(best)) {
+                self.cooling = Some((lane, cooling));
+            }
+        }
+        None
+    }
+
+    fn after(&mut self, fault: Fault, now: Instant) -> Option<&'a Arc<Lane>> {
+        self.attempts += 1;
+        // A request that one lane rejects is either wrong, or needs what only the app's own model can do.
+        if fault == Fault::Rejected || self.attempts + 1 >= MAX_ATTEMPTS {
+            self.first_choices = Default::default();
+        }
+        if fault == Fault::Overloaded { None } else { self.next(now) }
+    }
+}

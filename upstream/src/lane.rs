@@ -1,0 +1,127 @@
+//! Providers and lanes, with everything that a call needs prepared in advance.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use config::Deadlines;
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use policy::Price;
+use secrecy::ExposeSecret;
+use tokio::time::Instant;
+use wire::Spliced;
+use wire::chat::Target;
+
+use crate::health::Health;
+use crate::{Cooling, Origin, SetupError};
+
+/// Shorter "keys" are placeholders for local servers, and replacing them would garble messages.
+const SHORTEST_SECRET: usize = 8;
+
+pub struct Provider {
+    pub config: Arc<config::Provider>,
+    pub(crate) origin: Origin,
+    chat_path: Uri,
+    headers: HeaderMap,
+}
+
+pub struct Lane {
+    /// `provider:model`.
+    pub key: Arc<str>,
+    /// The key as a header value.
+    pub header: HeaderValue,
+    pub provider: Arc<Provider>,
+    /// `None` for a model that a client named and the config does not.
+    pub config: Option<Arc<config::Lane>>,
+    /// Unknown is never free: such calls are counted as unpriced.
+    pub price: Option<Price>,
+    pub(crate) target: Target,
+    pub(crate) deadlines: Deadlines,
+    pub(crate) health: Arc<Health>,
+    /// Apart from the clients' health, so that trouble with mirrored calls never changes who serves a client.
+    pub(crate) shadow_health: Arc<Health>,
+}
+
+impl Provider {
+    pub fn new(config: Arc<config::Provider>) -> Result<Self, SetupError> {
+        let origin = Origin::new(&config.base_url, config.ca_file.as_deref(), config.deadlines.connect)?;
+        let mut headers = origin.headers().clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        headers.extend(config.headers.clone());
+        let bearer = config.api_key.as_ref().map(|key| format!("Bearer {}", key.expose_secret()));
+        if let Some(mut bearer) = bearer.and_then(|bearer| HeaderValue::try_from(bearer).ok()) {
+            bearer.set_sensitive(true);
+            headers.insert(AUTHORIZATION, bearer);
+        }
+        let base = config.base_url.path().trim_end_matches('/');
+        let query = config.base_url.query().map(|query| format!("?{query}")).unwrap_or_default();
+        let chat_path = format!("{base}/chat/completions{query}").parse().map_err(|_| SetupError::Address)?;
+        Ok(Self { config, origin, chat_path, headers })
+    }
+
+    pub(crate) fn chat_request(&self, body: Spliced, forwarded: &HeaderMap) -> Request<Spliced> {
+        let mut request = Request::new(body);
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.chat_path.clone();
+        *request.headers_mut() = self.headers.clone();
+        for (name, value) in forwarded.iter().filter(|(name, _)| !self.headers.contains_key(*name)) {
+            request.headers_mut().append(name, value.clone());
+        }
+        request
+    }
+
+    /// Providers sometimes quote the key in an error.
+    pub(crate) fn redact(&self, body: Bytes) -> Bytes {
+        match self.config.api_key.as_ref().map(ExposeSecret::expose_secret) {
+            Some(key) if key.len() >= SHORTEST_SECRET && memchr::memmem::find(&body, key.as_bytes()).is_some() => {
+                String::from_utf8_lossy(&body).replace(key, "[redacted]").into()
+            }
+            _ => body,
+        }
+    }
+}
+
+impl Lane {
+    /// Keeps the health of the lane that it replaces, unless the operator has changed where or how it is called.
+    pub fn configured(config: Arc<config::Lane>, provider: Arc<Provider>, replaced: Option<&Self>) -> Self {
+        let mut lane = Self {
+            target: Target::new(&config.model, &config.params, provider.config.preset),
+            deadlines: config.deadlines,
+            ..Self::new(config.key.clone(), &config.model, provider, Some(config.price.clone()))
+        };
+        if let Some(old) = replaced.filter(|old| {
+            old.provider.headers == lane.provider.headers
+                && old.provider.chat_path == lane.provider.chat_path
+                && old.config.as_ref().is_some_and(|old| old.fingerprint == config.fingerprint)
+        }) {
+            (lane.health, lane.shadow_health) = (old.health.clone(), old.shadow_health.clone());
+        }
+        Self { config: Some(config), ..lane }
+    }
+
+    /// A model that a client named, passed through as it is.
+    pub fn unlisted(provider: Arc<Provider>, model: &str) -> Self {
+        let price = config::catalogue::price(&provider.config, model);
+        Self::new(format!("{}:{model}", provider.config.name).into(), model, provider, price)
+    }
+
+    fn new(key: Arc<str>, model: &str, provider: Arc<Provider>, price: Option<Price>) -> Self {
+        let printable = key.replace(|character| !matches!(character, ' '..='~'), "?");
+        Self {
+            header: HeaderValue::try_from(printable).unwrap_or(HeaderValue::from_static("?")),
+            key,
+            config: None,
+            price,
+            target: Target::new(model, &[], provider.config.preset),
+            deadlines: provider.config.deadlines,
+            health: Arc::default(),
+            shadow_health: Arc::default(),
+            provider,
+        }
+    }
+
+    pub fn cooling(&self, now: Instant) -> Option<Cooling> {
+        self.health.cooling(now)
+    }
+}

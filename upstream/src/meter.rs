@@ -1,0 +1,139 @@
+//! Every call to a lane ends in exactly one receipt, even a call that is dropped midway.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use policy::{Money, Usage};
+use tokio::time::Instant;
+use wire::Answer;
+use wire::chat::{StreamReader, Transcript};
+
+use crate::health::Health;
+use crate::{Failure, Fault, Lane};
+
+pub trait Meter: Send + Unpin {
+    fn record(&mut self, receipt: Receipt);
+}
+
+impl<F: FnMut(Receipt) + Send + Unpin> Meter for F {
+    fn record(&mut self, receipt: Receipt) {
+        self(receipt);
+    }
+}
+
+#[derive(Clone)]
+pub struct Receipt {
+    pub lane: Arc<Lane>,
+    pub outcome: Outcome,
+    pub usage: Usage,
+    /// The provider reported no usage for a call that it probably bills.
+    pub estimated: bool,
+    /// `None` when the lane has no known price.
+    pub cost: Option<Money>,
+    pub latency: Duration,
+    /// Only for a complete answer that the caller asked to keep.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Answered,
+    Failed(Fault, StatusCode),
+    /// The lane was cooling down, so the provider was not called.
+    NotSent(StatusCode),
+    /// The caller left first.
+    Abandoned,
+}
+
+/// Why a call is made, which decides whose health its outcome affects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Errand {
+    FirstChoice,
+    Handover,
+    Mirror,
+}
+
+/// A caller's meter, and the call that is running on it.
+pub(crate) struct Tab<M: Meter> {
+    meter: M,
+    open: Option<OpenCall>,
+    /// Holds the transcript of whole answers too, so that there is one place to read usage from.
+    pub(crate) reader: StreamReader,
+    /// Whether the provider has been sent the request, and so may bill it.
+    pub(crate) sent: bool,
+}
+
+struct OpenCall {
+    lane: Arc<Lane>,
+    errand: Errand,
+    started: Instant,
+    estimated_input: u64,
+}
+
+impl<M: Meter> Tab<M> {
+    pub(crate) fn new(meter: M) -> Self {
+        Self { meter, open: None, reader: StreamReader::new(Transcript::default()), sent: false }
+    }
+
+    pub(crate) fn open(&mut self, lane: Arc<Lane>, errand: Errand, estimated_input: u64, started: Instant) {
+        self.open = Some(OpenCall { lane, errand, started, estimated_input });
+        self.sent = false;
+    }
+
+    /// Gives the call's cost.
+    pub(crate) fn answered(&mut self) -> Option<Money> {
+        let (call, now) = (self.open.take()?, Instant::now());
+        if call.health().succeeded(now) {
+            tracing::info!(lane = &*call.lane.key, "lane recovered");
+        }
+        self.settle(call, Outcome::Answered, now)
+    }
+
+    pub(crate) fn failed(&mut self, failure: &Failure) {
+        let (Some(call), now) = (self.open.take(), Instant::now()) else { return };
+        let (lane, cause, mirrored) = (&*call.lane.key, failure.summary.as_str(), call.errand == Errand::Mirror);
+        match call.health().failed(failure.fault, failure.retry_after, call.errand == Errand::Handover, now) {
+            Some(pause) => tracing::warn!(lane, cause, mirrored, seconds = pause.as_secs_f64(), "lane is cooling down"),
+            None => tracing::debug!(lane, cause, mirrored, "call failed"),
+        }
+        self.settle(call, Outcome::Failed(failure.fault, failure.status), now);
+    }
+
+    pub(crate) fn not_sent(&mut self, lane: Arc<Lane>, status: StatusCode, now: Instant) {
+        let call = OpenCall { lane, errand: Errand::FirstChoice, started: now, estimated_input: 0 };
+        self.settle(call, Outcome::NotSent(status), now);
+    }
+
+    fn settle(&mut self, call: OpenCall, outcome: Outcome, now: Instant) -> Option<Money> {
+        let transcript = &mut self.reader.transcript;
+        let billed = match outcome {
+            Outcome::Answered => true,
+            Outcome::Abandoned | Outcome::Failed(Fault::Timeout | Fault::Overloaded, _) => self.sent,
+            Outcome::Failed(..) | Outcome::NotSent(_) => transcript.has_content(),
+        };
+        let estimate =
+            Usage { input: call.estimated_input, output: transcript.estimated_output_tokens(), ..Usage::default() };
+        let estimated = billed && transcript.usage().is_none();
+        let usage = if estimated { estimate } else { transcript.usage().unwrap_or_default() };
+        let cost = call.lane.price.as_ref().map(|price| price.cost(&usage));
+        let answer = transcript.take_answer().filter(|_| outcome == Outcome::Answered);
+        let latency = now - call.started;
+        self.meter.record(Receipt { lane: call.lane, outcome, usage, estimated, cost, latency, answer });
+        cost
+    }
+}
+
+impl<M: Meter> Drop for Tab<M> {
+    fn drop(&mut self) {
+        if let Some(call) = self.open.take() {
+            self.settle(call, Outcome::Abandoned, Instant::now());
+        }
+    }
+}
+
+impl OpenCall {
+    fn health(&self) -> &Health {
+        if self.errand == Errand::Mirror { &self.lane.shadow_health } else { &self.lane.health }
+    }
+}

@@ -1,0 +1,114 @@
+//! A connection that is driven by whoever is using it, not by a task of its own.
+//!
+//! That saves two task switches for every chunk, and dropping an [`Exchange`] closes the socket at once, which is
+//! how a provider learns that the client has left.
+
+use std::convert::Infallible;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use bytes::Bytes;
+use http::Request;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use wire::Spliced;
+
+use super::socket::Socket;
+use super::{NetError, pool};
+
+pub(super) struct Connection {
+    pub(super) origin: u64,
+    sender: http1::SendRequest<RequestBody>,
+    /// `None` once the socket has closed.
+    driver: Option<http1::Connection<TokioIo<Socket>, RequestBody>>,
+}
+
+/// The body of a response. The connection returns to the pool when the body has been read to its end.
+pub(crate) struct Exchange {
+    connection: Option<Box<Connection>>,
+    body: Incoming,
+}
+
+/// For polling what only the driver can complete: it is polled again after every turn of the driver anyway.
+fn unwoken() -> Context<'static> {
+    Context::from_waker(Waker::noop())
+}
+
+impl Connection {
+    pub(super) async fn handshake(origin: u64, socket: Socket) -> hyper::Result<Box<Self>> {
+        let (sender, driver) = http1::handshake(TokioIo::new(socket)).await?;
+        Ok(Box::new(Self { origin, sender, driver: Some(driver) }))
+    }
+
+    pub(super) async fn send(
+        mut self: Box<Self>,
+        request: Request<Spliced>,
+    ) -> hyper::Result<(http::response::Parts, Exchange)> {
+        let mut response = pin!(self.sender.send_request(request.map(RequestBody)));
+        let response = poll_fn(|cx| {
+            self.drive(cx);
+            response.as_mut().poll(&mut unwoken())
+        });
+        let (head, body) = response.await?.into_parts();
+        Ok((head, Exchange { connection: Some(self), body }))
+    }
+
+    /// Notices a close that came while the connection was idle.
+    pub(super) fn is_reusable(&mut self) -> bool {
+        self.drive(&mut unwoken());
+        self.driver.is_some() && self.sender.is_ready()
+    }
+
+    fn drive(&mut self, cx: &mut Context<'_>) {
+        // An error also reaches the response or its body, which is where it is reported.
+        if self.driver.as_mut().is_some_and(|driver| Pin::new(driver).poll(cx).is_ready()) {
+            self.driver = None;
+        }
+    }
+}
+
+impl Exchange {
+    pub(crate) fn length(&self) -> Option<u64> {
+        self.body.size_hint().exact()
+    }
+
+    pub(crate) fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, NetError>> {
+        loop {
+            let Some(connection) = &mut self.connection else { return Poll::Ready(Ok(None)) };
+            let mut frame = match self.body.is_end_stream() {
+                true => Poll::Ready(None),
+                false => Pin::new(&mut self.body).poll_frame(&mut unwoken()),
+            };
+            if frame.is_pending() {
+                connection.drive(cx);
+                frame = Pin::new(&mut self.body).poll_frame(&mut unwoken());
+            }
+            match std::task::ready!(frame).transpose()?.map(Frame::into_data) {
+                Some(Ok(chunk)) => return Poll::Ready(Ok(Some(chunk))),
+                Some(Err(_trailers)) => {}
+                None => self.connection.take().into_iter().for_each(pool::put),
+            }
+        }
+    }
+}
+
+struct RequestBody(Spliced);
+
+impl Body for RequestBody {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.0.next_piece().map(|piece| Ok(Frame::data(piece))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.remaining() == 0
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.0.remaining() as u64)
+    }
+}

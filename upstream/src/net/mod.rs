@@ -1,0 +1,38 @@
+//! HTTP/1.1 to one origin. HTTP/2 is not offered: on a shared connection a few slow readers would stall the rest.
+
+mod connection;
+mod origin;
+mod pool;
+mod socket;
+
+use std::time::Duration;
+
+pub(crate) use connection::Exchange;
+pub use origin::{Origin, SetupError, crypto};
+pub use pool::close_idle_connections;
+
+/// Says what went wrong without the address, path or body, any of which may be secret.
+#[derive(Debug, thiserror::Error)]
+pub enum NetError {
+    #[error("could not be reached: {0}")]
+    Connect(String),
+    #[error("could not be reached within {0:?}")]
+    ConnectTimeout(Duration),
+    #[error("broke the connection: {0}")]
+    Broken(String),
+    #[error("sent nothing for {0:?}")]
+    Timeout(Duration),
+    #[error("sent an answer that is over the size limit")]
+    TooLarge,
+}
+
+/// The innermost cause is the one that a person can act on, such as "Connection refused".
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+impl From<hyper::Error> for NetError {
+    fn from(error: hyper::Error) -> Self {
+        Self::Broken(root_cause(&error))
+    }
+}

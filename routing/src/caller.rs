@@ -1,0 +1,44 @@
+//! Who is calling, and what they may do.
+
+use std::sync::Arc;
+
+use policy::Timestamp;
+
+use crate::{Org, RateLimit, Refusal};
+
+pub struct Caller {
+    /// `None` for a loopback client of a gateway with no keys.
+    pub key: Option<Arc<config::Key>>,
+    pub org: Arc<Org>,
+    pub rate_limit: Arc<RateLimit>,
+}
+
+impl Caller {
+    pub fn name(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| &*key.name)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.key.as_ref().is_none_or(|key| key.admin)
+    }
+
+    pub fn is_restricted(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.restricted)
+    }
+
+    /// Whether the key may ask for this model, lane or route. A pattern may end in `*`.
+    pub fn may_use(&self, name: &str) -> bool {
+        let matches =
+            |pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+        self.key.as_ref().and_then(|key| key.models.as_ref()).is_none_or(|patterns| patterns.iter().any(matches))
+    }
+
+    /// Counts one request against the key's rate limit and checks the organization's budget.
+    pub fn admit(&self, now: impl FnOnce() -> Timestamp) -> Result<(), Refusal> {
+        if self.org.is_over_budget() {
+            return Err(Refusal::OverBudget);
+        }
+        let Some(per_minute) = self.key.as_ref().and_then(|key| key.requests_per_minute) else { return Ok(()) };
+        self.rate_limit.take(per_minute, now()).map_err(|wait| Refusal::RateLimited { per_minute, wait })
+    }
+}

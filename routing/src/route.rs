@@ -1,0 +1,106 @@
+//! A route, bound to its lanes, and the current verdict on them.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use arc_swap::ArcSwap;
+use policy::{Candidate, Fallback, Plan, Standing, Terms, Timestamp};
+use upstream::Lane;
+
+use crate::{Allowance, Blocks, Eval, Lanes};
+
+pub struct Route {
+    pub config: Arc<config::Route>,
+    pub eval: Arc<Eval>,
+    pub lanes: Vec<Arc<Lane>>,
+    /// The name of each lane's log.
+    pub logs: Vec<String>,
+    pub reference: Option<Arc<Lane>>,
+    pub fallback: Option<Arc<Lane>>,
+    pub verdict: ArcSwap<Verdict>,
+    pub shadow_spend: Arc<Allowance>,
+    pub(crate) requests: Arc<AtomicU64>,
+}
+
+/// The default admits nobody.
+#[derive(Default)]
+pub struct Verdict {
+    /// One for each of the route's lanes.
+    pub standings: Vec<Standing>,
+    pub plan: Plan,
+}
+
+impl Route {
+    pub(crate) fn new(config: Arc<config::Route>, eval: Arc<Eval>, lanes: &Lanes, previous: Option<&Self>) -> Self {
+        let bind = |lane: &Arc<config::Lane>| lanes.resolve(&lane.key);
+        let graders = &config.eval.graders;
+        // A reference that no grader consults has no bearing on the scores.
+        let reference = config.reference.as_ref().filter(|_| graders.needs_expectation());
+        let log = |lane: &Arc<config::Lane>| {
+            let reference = reference.map_or("", |reference| &reference.fingerprint);
+            format!(
+                "route/{}/{}/{:.12}{:.12}{reference:.12}",
+                config.name,
+                lane.key,
+                graders.fingerprint(),
+                lane.fingerprint
+            )
+        };
+        Self {
+            eval,
+            lanes: config.lanes.iter().map(bind).collect(),
+            logs: config.lanes.iter().map(log).collect(),
+            reference: config.reference.as_ref().map(bind),
+            fallback: config.fallback.as_ref().map(bind),
+            verdict: ArcSwap::default(),
+            shadow_spend: previous.map(|previous| previous.shadow_spend.clone()).unwrap_or_default(),
+            requests: previous.map(|previous| previous.requests.clone()).unwrap_or_default(),
+            config,
+        }
+    }
+
+    /// The lane that would serve everything if there were no gate. Savings are measured against it.
+    pub fn baseline(&self) -> Option<&Arc<Lane>> {
+        self.fallback.as_ref().or(self.reference.as_ref())
+    }
+
+    pub fn position(&self, lane: &Lane) -> Option<usize> {
+        self.lanes.iter().position(|known| known.key == lane.key)
+    }
+
+    /// The cheapest lane that has passed.
+    pub fn leader(&self, verdict: &Verdict) -> Option<&Arc<Lane>> {
+        self.lanes.get(*verdict.plan.serving.first()?)
+    }
+
+    pub fn is_over_shadow_budget(&self) -> bool {
+        self.config.shadow_budget_per_hour.is_some_and(|budget| self.shadow_spend.is_spent(budget))
+    }
+
+    /// Plans from these standings, one for each lane, and makes that the verdict that requests see.
+    pub fn publish(&self, standings: Vec<Standing>, blocks: &Blocks, now: Timestamp) {
+        let route = &self.config;
+        let is = |role: &Option<Arc<config::Lane>>, key: &str| role.as_ref().is_some_and(|lane| &*lane.key == key);
+        let grades_others = |key: &str| route.eval.graders.needs_expectation() && is(&route.reference, key);
+        let candidates: Vec<_> = (route.lanes.iter().zip(&standings))
+            .map(|(lane, standing)| Candidate {
+                price: &lane.price,
+                standing,
+                is_reference: grades_others(&lane.key),
+                is_fallback: is(&route.fallback, &lane.key),
+                blocked: blocks.contains_key(&*lane.key),
+            })
+            .collect();
+        let fallback = route.fallback.as_ref().filter(|lane| !blocks.contains_key(&*lane.key));
+        let terms = Terms {
+            fallback: fallback
+                .map(|lane| Fallback { price: &lane.price, is_reference: is(&route.reference, &lane.key) }),
+            max_p95_latency: route.max_p95_latency,
+            max_share: route.max_share,
+            shadow_rate: route.shadow_rate,
+            alert_rate: route.alert_rate,
+        };
+        let plan = policy::plan(&candidates, &terms, now);
+        self.verdict.store(Arc::new(Verdict { standings, plan }));
+    }
+}

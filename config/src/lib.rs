@@ -14,5 +14,5 @@ mod values;
 pub use error::ConfigError;
 pub use types::{
     BatchMode, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider, Route,
-    Server, Store, Telemetry, Tls, Webhook, WebhookFormat,
+    Server, Store, Telemetry, Tls, Webhook, WebhookFormat, matches_pattern,
 };

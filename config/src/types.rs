@@ -228,12 +228,13 @@ pub enum WebhookFormat {
 
 impl Webhook {
     pub fn wants(&self, event_type: &str) -> bool {
-        self.events.iter().any(|pattern| event_matches(pattern, event_type))
+        self.events.iter().any(|pattern| matches_pattern(pattern, event_type))
     }
 }
 
-pub(crate) fn event_matches(pattern: &str, event_type: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == event_type, |prefix| event_type.starts_with(prefix))
+/// A pattern is a whole name, or a prefix that ends in `*`.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
 }
 
 // Paths, queries and header values can all hold credentials, so these show only the host.

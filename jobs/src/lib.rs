@@ -1,1 +1,21 @@
 //! Work off the request path: shadow grading, scorecards, events and the ledger.
+
+mod blocks;
+mod clock;
+mod events;
+mod ledger;
+mod meter;
+mod metrics;
+mod node;
+mod saved;
+mod scorecards;
+mod shadow;
+
+pub use clock::{day, now};
+pub use events::{Event, EventPage, Events};
+pub use ledger::{Ledger, Purpose, RouteBooks, UsageRow};
+pub use meter::RequestMeter;
+pub use metrics::Metrics;
+pub use node::{Jobs, Setup};
+pub use scorecards::Scorecards;
+pub use shadow::{Findings, Shadow};

@@ -6,6 +6,7 @@ use policy::Timestamp;
 
 use crate::{Org, RateLimit, Refusal};
 
+#[derive(Clone)]
 pub struct Caller {
     /// `None` for a loopback client of a gateway with no keys.
     pub key: Option<Arc<config::Key>>,
@@ -28,8 +29,7 @@ impl Caller {
 
     /// Whether the key may ask for this model, lane or route. A pattern may end in `*`.
     pub fn may_use(&self, name: &str) -> bool {
-        let matches =
-            |pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+        let matches = |pattern: &String| config::matches_pattern(pattern, name);
         self.key.as_ref().and_then(|key| key.models.as_ref()).is_none_or(|patterns| patterns.iter().any(matches))
     }
 

@@ -19,5 +19,5 @@ pub use lanes::Lanes;
 pub use org::{Block, Blocks, Eval, Org, Standings};
 pub use refusal::Refusal;
 pub use route::{Route, Verdict};
-pub use select::{Account, Ask, Gate, Mirror, Selection};
+pub use select::{Account, Ask, Gate, Mirror, Promise, Selection};
 pub use snapshot::{Snapshot, SnapshotError};

@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use crate::context::Context;
 use crate::document::{Node, Table};
 use crate::error::{Result, unknown};
-use crate::types::event_matches;
+use crate::types::matches_pattern;
 use crate::values::parse_url;
 use crate::{EVENT_TYPES, Webhook, WebhookFormat};
 
@@ -56,7 +56,7 @@ fn secret(node: &Node<'_>, context: &mut Context<'_>) -> Result<Option<SecretStr
 
 fn pattern(node: &Node<'_>) -> Result<String> {
     let pattern = node.text()?;
-    if EVENT_TYPES.iter().any(|event_type| event_matches(pattern, event_type)) {
+    if EVENT_TYPES.iter().any(|event_type| matches_pattern(pattern, event_type)) {
         return Ok(pattern.to_owned());
     }
     let wildcards = ["lane.*", "batch.*"];

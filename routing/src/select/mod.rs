@@ -33,14 +33,22 @@ pub struct Selection {
     pub restricted: bool,
 }
 
-/// Who a request is charged to, and what was promised about its lanes.
+/// Who a request is charged to.
 #[derive(Clone)]
 pub struct Account {
     pub caller: Arc<Caller>,
     pub route: Option<Arc<Route>>,
-    gated: bool,
-    /// The one lane of a gated request that has not passed.
-    fallback: Option<Arc<Lane>>,
+    pub promise: Promise,
+}
+
+/// What a request was promised about its lanes.
+#[derive(Clone)]
+pub enum Promise {
+    Ungated,
+    /// Every lane has passed, except the fallback.
+    Gated {
+        fallback: Option<Arc<Lane>>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,15 +126,17 @@ impl Selection {
 
 impl Account {
     fn ungated(caller: &Arc<Caller>) -> Self {
-        Self { caller: caller.clone(), route: None, gated: false, fallback: None }
+        Self { caller: caller.clone(), route: None, promise: Promise::Ungated }
     }
+}
 
+impl Promise {
     /// What may truthfully be said of an answer from this lane.
     pub fn gate(&self, lane: &Arc<Lane>) -> Gate {
-        match &self.fallback {
-            _ if !self.gated => Gate::Ungated,
-            Some(fallback) if Arc::ptr_eq(fallback, lane) => Gate::Fallback,
-            _ => Gate::Passed,
+        match self {
+            Self::Ungated => Gate::Ungated,
+            Self::Gated { fallback: Some(fallback) } if Arc::ptr_eq(fallback, lane) => Gate::Fallback,
+            Self::Gated { .. } => Gate::Passed,
         }
     }
 }

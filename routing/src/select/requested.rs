@@ -7,7 +7,7 @@ use policy::{Rules, Standing};
 use upstream::Lane;
 use wire::{GateFields, RoutingMode, ShadowSampling};
 
-use super::{Account, Mirror, Order, Selection, unblocked};
+use super::{Account, Mirror, Order, Promise, Selection, unblocked};
 use crate::{Caller, Eval, EvalGate, Lanes, Refusal, Standings};
 
 pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -> Result<Selection, Refusal> {
@@ -40,7 +40,11 @@ pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -
         let lanes = candidates.iter().map(|lane| (lane, standings.get(&lane.key)));
         Refusal::NoLanePasses(EvalGate::new(eval.config.id.clone(), rules, lanes, &caller.org.blocks.load()).into())
     })?;
-    Ok(Selection::new(order, last_resort, Account { gated: true, ..Account::ungated(caller) }))
+    Ok(Selection::new(
+        order,
+        last_resort,
+        Account { promise: Promise::Gated { fallback: None }, ..Account::ungated(caller) },
+    ))
 }
 
 /// Checks `shadow_sampling` on every request, and adds a mirror to the share of them that it asks for.

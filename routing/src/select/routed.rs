@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use policy::Rules;
 use wire::{GateFields, RoutingMode};
 
-use super::{Account, Ask, Mirror, Order, Selection, requested, unblocked};
+use super::{Account, Ask, Mirror, Order, Promise, Selection, requested, unblocked};
 use crate::{Caller, EvalGate, Lanes, Refusal, Route};
 
 pub(super) fn select(
@@ -40,7 +40,7 @@ pub(super) fn select(
     })?;
 
     let fallback = fallback.filter(|_| !fallback_passed).cloned();
-    let account = Account { caller: caller.clone(), route: Some(route.clone()), gated: true, fallback };
+    let account = Account { caller: caller.clone(), route: Some(route.clone()), promise: Promise::Gated { fallback } };
     let mut selection = Selection { restricted: config.restricted, ..Selection::new(passed, last_resort, account) };
     if policy::sampled(k, verdict.plan.rate) {
         selection.mirrors.push(Mirror::Route(route.clone()));

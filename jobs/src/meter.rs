@@ -1,0 +1,74 @@
+//! Accounts for one client request, and hands it to shadow grading when it is over.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName};
+use routing::{Account, Mirror};
+use upstream::{Fault, Lane, Meter, Outcome, Receipt};
+use wire::chat::Request;
+
+use crate::shadow::{Sampled, Served};
+use crate::{Jobs, Purpose, now};
+
+const CONVERSATION: HeaderName = HeaderName::from_static("x-lanekeeper-conversation");
+/// nginx's status for a client that left.
+const CLIENT_LEFT: u16 = 499;
+
+pub struct RequestMeter {
+    jobs: Arc<Jobs>,
+    account: Account,
+    /// Set while the latest call gave no answer. The ledger counts the answered requests.
+    unanswered: Option<(Arc<Lane>, u16)>,
+    sampled: Option<Box<Sampled>>,
+}
+
+impl RequestMeter {
+    pub fn new(jobs: Arc<Jobs>, account: Account) -> Self {
+        Self { jobs, account, unanswered: None, sampled: None }
+    }
+
+    /// Keeps the request for grading, unless it must not or cannot be mirrored. Says whether it was kept.
+    pub fn sample(&mut self, mirrors: Vec<Mirror>, restricted: bool, request: &Request, headers: &HeaderMap) -> bool {
+        if mirrors.is_empty() {
+            return false;
+        }
+        let count = |what| self.jobs.ledger.count_shadow(&self.account, what);
+        count("sampled");
+        match if restricted { Err("restricted") } else { self.jobs.shadow.reserve(request.size()).ok_or("queue_full") }
+        {
+            Ok(room) => {
+                let conversation = headers.get(CONVERSATION).map(|id| id.as_bytes().into());
+                self.sampled = Some(Box::new(Sampled::new(request.clone(), conversation, mirrors, room)));
+            }
+            Err(reason) => count(reason),
+        }
+        self.sampled.is_some()
+    }
+}
+
+impl Meter for RequestMeter {
+    fn record(&mut self, receipt: Receipt) {
+        self.jobs.ledger.record(&self.account, Purpose::Production, &receipt);
+        self.unanswered = match receipt.outcome {
+            Outcome::Answered => None,
+            Outcome::Failed(_, status) | Outcome::NotSent(status) => Some((receipt.lane.clone(), status.as_u16())),
+            Outcome::Abandoned => Some((receipt.lane.clone(), CLIENT_LEFT)),
+        };
+        if let Some(sampled) = &mut self.sampled
+            && matches!(receipt.outcome, Outcome::Answered | Outcome::Failed(Fault::Rejected, _))
+        {
+            sampled.served.push(Served { receipt, at: now() });
+        }
+    }
+}
+
+impl Drop for RequestMeter {
+    fn drop(&mut self) {
+        if let Some((lane, status)) = &self.unanswered {
+            self.jobs.metrics.served(&self.account, lane, *status, 1);
+        }
+        if let Some(sampled) = self.sampled.take() {
+            crate::shadow::submit(&self.jobs, self.account.clone(), sampled);
+        }
+    }
+}

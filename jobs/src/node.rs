@@ -1,0 +1,209 @@
+//! The background work of one node: what it is made of, and when each part runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use policy::Rules;
+use routing::{Ask, Caller, Eval, Org, Refusal, Selection, Snapshot};
+use store::{Notice, Store, StoreError};
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use upstream::Buffers;
+
+use crate::events::VERDICTS_TOPIC;
+use crate::saved::Saved;
+use crate::{Events, Ledger, Metrics, Scorecards, Shadow};
+
+const SYNC_EVERY: Duration = Duration::from_secs(1);
+/// Notices are only a hint, so everything is checked this often regardless.
+const FULL_SYNC_EVERY: Duration = Duration::from_secs(10);
+const REVIEW_EVERY: Duration = Duration::from_millis(250);
+/// A reload or an eviction can come between folding a bar and using it.
+const MAX_FOLDS: usize = 3;
+
+pub struct Jobs {
+    pub store: Store,
+    pub snapshot: ArcSwap<Snapshot>,
+    pub buffers: Arc<Buffers>,
+    pub ledger: Ledger,
+    pub events: Arc<Events>,
+    pub scorecards: Scorecards,
+    pub shadow: Shadow,
+    pub metrics: Arc<Metrics>,
+    /// Runs everything that talks to the store.
+    pub runtime: Handle,
+    pub(crate) saved: Saved,
+    pub(crate) following_blocks: tokio::sync::Mutex<()>,
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+pub struct Setup {
+    pub snapshot: Snapshot,
+    pub store: Store,
+    /// For mirrored calls and grading.
+    pub shadow_runtimes: Vec<Handle>,
+}
+
+impl Jobs {
+    /// Loads the verdicts and starts the background work on the current runtime.
+    pub async fn start(Setup { snapshot, store, shadow_runtimes }: Setup) -> Arc<Self> {
+        let (config, metrics) = (&snapshot.config, Arc::new(Metrics::new()));
+        let buffers = Buffers::new(config.limits.max_buffered_bytes);
+        let events = Arc::new(Events::new(store.clone(), metrics.clone()));
+        let saved = if store.is_shared() { Saved::in_store_dir(&config.store.dir) } else { Saved::default() };
+        let jobs = Arc::new(Self {
+            ledger: Ledger::new(store.clone(), metrics.clone()),
+            scorecards: Scorecards::new(store.clone(), events.clone(), metrics.clone(), saved.clone()),
+            shadow: Shadow::new(shadow_runtimes, config.limits.shadow_queue_bytes, buffers.clone()),
+            snapshot: ArcSwap::from_pointee(snapshot),
+            runtime: Handle::current(),
+            following_blocks: tokio::sync::Mutex::default(),
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            store,
+            buffers,
+            events,
+            metrics,
+            saved,
+        });
+        let notices = jobs.store.notices();
+        let snapshot = jobs.snapshot.load_full();
+        snapshot.orgs.values().for_each(|org| jobs.recall_blocks(org));
+        jobs.adopt(snapshot).await;
+        jobs.spawn(jobs.clone().keep_verdicts(notices));
+        jobs.spawn(jobs.clone().keep_books());
+        jobs.spawn(jobs.clone().keep_events());
+        jobs.spawn(jobs.clone().keep_time());
+        jobs
+    }
+
+    /// Runs a task until shutdown.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(self.stopping.clone().run_until_cancelled_owned(task), &self.runtime);
+    }
+
+    /// Gives a snapshot its verdicts, blocks and spend, and then makes it the one that requests see.
+    pub async fn adopt(&self, snapshot: Arc<Snapshot>) {
+        // If the store is down, these have nothing to add to what the node holds, and are made up for later.
+        let _ = self.follow_all_blocks(&snapshot).await;
+        let _ = self.ledger.flush(&snapshot, &self.events).await;
+        self.scorecards.adopt(&snapshot).await;
+        self.shadow.forget_all_but(&snapshot);
+        self.snapshot.store(snapshot);
+    }
+
+    /// [`Snapshot::select`], waiting for a fold in memory the first time that a request brings a bar.
+    pub async fn select(self: &Arc<Self>, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {
+        let mut selected = self.snapshot.load().select(caller, ask);
+        for _ in 0..MAX_FOLDS {
+            let Err(Refusal::Unfolded(eval, rules)) = selected else { break };
+            Box::pin(self.fold(eval, rules)).await;
+            let snapshot = self.snapshot.load();
+            let org = snapshot.orgs.get(&caller.org.name).unwrap_or(&caller.org).clone();
+            selected = snapshot.select(&Arc::new(Caller { org, ..Caller::clone(caller) }), ask);
+        }
+        selected
+    }
+
+    pub async fn fold(self: &Arc<Self>, eval: Arc<Eval>, rules: Rules) {
+        let jobs = self.clone();
+        // If the task is lost to a shutdown, the bar is simply still unfolded.
+        let _ = self.runtime.spawn(async move { jobs.scorecards.fold(&eval, rules) }).await;
+    }
+
+    /// Stores all that this node has recorded, so that a report that follows includes it.
+    pub async fn flush(&self) -> Result<(), StoreError> {
+        let synced = self.scorecards.sync(false).await;
+        self.scorecards.review(false);
+        synced?;
+        self.ledger.flush(&self.snapshot.load_full(), &self.events).await?;
+        self.events.flush().await
+    }
+
+    pub fn render_metrics(&self, org: &Org) -> String {
+        let gauge = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
+        self.ledger.drain();
+        self.metrics.buffered_bytes.set(gauge(self.buffers.used()));
+        self.metrics.shadow_bytes.set(gauge(self.shadow.held_bytes()));
+        self.metrics.unsent_scores.set(gauge(self.scorecards.unsent()));
+        self.metrics.store_available.set(self.store.health().available.into());
+        self.metrics.render(&self.snapshot.load(), org)
+    }
+
+    /// Call once no request is open.
+    pub async fn shut_down(&self) {
+        self.shadow.shut_down().await;
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        if let Err(error) = self.flush().await {
+            tracing::error!(%error, "stopping with spend and events that the store does not have");
+        }
+        self.scorecards.save(true);
+    }
+
+    async fn keep_verdicts(self: Arc<Self>, mut notices: tokio::sync::broadcast::Receiver<Notice>) {
+        let mut full_due = Instant::now() + FULL_SYNC_EVERY;
+        let is_about_verdicts =
+            |notice| !matches!(notice, Ok(Notice::Changed { topic, .. }) if topic != VERDICTS_TOPIC);
+        loop {
+            let noticed = async { while !is_about_verdicts(notices.recv().await) {} };
+            let noticed = tokio::select! {
+                () = noticed, if self.store.is_shared() => true,
+                () = self.scorecards.urgent.notified() => false,
+                () = sleep(SYNC_EVERY) => false,
+            };
+            // One sync answers all the notices that have come so far.
+            notices = notices.resubscribe();
+            let full = self.store.is_shared() && (noticed || Instant::now() >= full_due);
+            let blocks = async { if full { self.follow_all_blocks(&self.snapshot.load_full()).await } else { Ok(()) } };
+            // The store logs its own outages, once each.
+            if let (Ok(()), Ok(()), true) = (blocks.await, self.scorecards.sync(full).await, full) {
+                full_due = Instant::now() + FULL_SYNC_EVERY;
+            }
+        }
+    }
+
+    async fn keep_books(self: Arc<Self>) {
+        let mut failing = false;
+        loop {
+            sleep(SYNC_EVERY).await;
+            let flushed = self.ledger.flush(&self.snapshot.load_full(), &self.events).await;
+            if let (Err(error), false) = (&flushed, std::mem::replace(&mut failing, flushed.is_err())) {
+                tracing::warn!(%error, "spend is being held in memory until the store takes it");
+            }
+        }
+    }
+
+    async fn keep_events(self: Arc<Self>) {
+        loop {
+            self.events.raised.notified().await;
+            while self.events.flush().await.is_err() {
+                sleep(SYNC_EVERY).await;
+            }
+        }
+    }
+
+    /// The work that must go on while the store is away.
+    async fn keep_time(self: Arc<Self>) {
+        loop {
+            sleep(REVIEW_EVERY).await;
+            self.scorecards.review(false);
+            if self.saved.is_on() {
+                let jobs = self.clone();
+                let _ = tokio::task::spawn_blocking(move || jobs.scorecards.save(false)).await;
+            }
+        }
+    }
+
+    async fn follow_all_blocks(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
+        for org in snapshot.orgs.values() {
+            self.follow_blocks(org).await?;
+        }
+        Ok(())
+    }
+}

@@ -25,8 +25,7 @@ impl Authority {
     pub(crate) async fn models(&self, name: &str) -> Models {
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &self.0).unwrap();
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, which a test does not need")]
-        let ring = Arc::new(rustls::crypto::ring::default_provider());
+        let ring = upstream::crypto();
         let config = ServerConfig::builder_with_provider(ring)
             .with_safe_default_protocol_versions()
             .unwrap()

@@ -1,0 +1,39 @@
+//! `GET /v1/events`.
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::extract::{Member, Query};
+use super::{Answer, Api};
+use crate::error::ApiError;
+
+const MAX_LIMIT: usize = 1000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Filter {
+    /// A type, or a prefix that ends in `*`.
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    route: Option<String>,
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
+pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(filter): Query<Filter>) -> Answer {
+    let limit = Some(filter.limit.unwrap_or(100)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+    let limit = limit.ok_or_else(|| ApiError::invalid("limit", format!("`limit` must be from 1 to {MAX_LIMIT}.")))?;
+    let wanted = |event: &Value| {
+        filter
+            .kind
+            .as_ref()
+            .is_none_or(|pattern| config::matches_pattern(pattern, event["type"].as_str().unwrap_or_default()))
+            && filter.route.as_ref().is_none_or(|route| event["data"]["route"] == **route)
+    };
+    api.catch_up().await;
+    let page = api.jobs.events.list(&caller.org.name, filter.after.clone(), limit, wanted).await?;
+    let last_id = page.next.as_deref().or(page.events.last().and_then(|event| event["id"].as_str()));
+    Ok(Json(json!({ "object": "list", "data": page.events, "last_id": last_id, "has_more": page.next.is_some() })))
+}

@@ -1,0 +1,87 @@
+//! Everything that is not inference. A handler reaches data only through its caller's organization.
+
+mod events;
+mod extract;
+mod lanes;
+mod routes;
+mod scorecards;
+mod usage;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use http::header::CONTENT_TYPE;
+use http::{Method, StatusCode, Uri};
+use jobs::Jobs;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::error::ApiError;
+use crate::server;
+use extract::Member;
+
+type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    pub(crate) jobs: Arc<Jobs>,
+    pub(crate) state: Arc<server::State>,
+}
+
+pub(crate) fn router(api: Api) -> Router {
+    Router::new()
+        .route("/v1/models", get(lanes::models))
+        .route("/v1/models/{*id}", get(lanes::model))
+        .route("/v1/lanes", get(lanes::list))
+        .route("/v1/lanes/block", post(lanes::block))
+        .route("/v1/lanes/unblock", post(lanes::unblock))
+        .route("/v1/routes", get(routes::list))
+        .route("/v1/routes/{*name}", get(routes::get))
+        .route("/v1/evals/{id}/scorecard", get(scorecards::get))
+        .route("/v1/events", get(events::list))
+        .route("/v1/usage", get(usage::list))
+        .route("/metrics", get(metrics))
+        .fallback(unknown_path)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(api)
+}
+
+async fn metrics(State(api): State<Api>, Member(caller): Member) -> impl IntoResponse {
+    (
+        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        api.jobs.render_metrics(&caller.org),
+    )
+}
+
+async fn unknown_path(method: Method, uri: Uri) -> ApiError {
+    if uri.path().ends_with("/chat/completions") && method != Method::POST {
+        return wrong_method(method, uri).await;
+    }
+    ApiError::new(
+        StatusCode::NOT_FOUND,
+        "unknown_url",
+        format!("This gateway has no endpoint {method} {:.200}.", uri.path()),
+    )
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> ApiError {
+    ApiError::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "method_not_allowed",
+        format!("{:.200} does not take {method}.", uri.path()),
+    )
+}
+
+fn list_of(data: impl Serialize) -> Value {
+    json!({ "object": "list", "data": data })
+}
+
+impl Api {
+    /// Makes a report include all that this node has done. Says whether the store is there to be read.
+    async fn catch_up(&self) -> bool {
+        self.jobs.flush().await.is_ok() || self.jobs.store.health().available
+    }
+}

@@ -1,0 +1,101 @@
+//! `GET /v1/routes`: who serves, why, and what it saves.
+
+use axum::Json;
+use axum::extract::State;
+use jobs::RouteBooks;
+use policy::Rate;
+use routing::{Blocks, EvalGate, Org, Route, Verdict};
+use serde_json::{Value, json};
+
+use super::extract::{Member, Path};
+use super::{Answer, Api, list_of};
+use crate::error::ApiError;
+
+pub(super) async fn list(State(api): State<Api>, Member(caller): Member) -> Answer {
+    let has_store = api.catch_up().await;
+    let mut routes = Vec::new();
+    for route in caller.org.routes() {
+        routes.push(report(&api, &caller.org, route, has_store).await);
+    }
+    let mut list = list_of(routes);
+    list["store_available"] = has_store.into();
+    // The file's error can name any organization's routes and keys, so with several it is only in the log.
+    let is_only_org = api.jobs.snapshot.load().orgs.len() == 1;
+    let hidden = "The config file was refused, and an older one is running. The gateway's log says why.";
+    list["config_error"] =
+        json!(api.state.config_error.load().as_deref().map(|error| if is_only_org { error } else { hidden }));
+    Ok(Json(list))
+}
+
+pub(super) async fn get(State(api): State<Api>, Member(caller): Member, Path(name): Path) -> Answer {
+    let route = caller.org.route(&name).ok_or_else(|| ApiError::not_found("route", &name))?;
+    Ok(Json(report(&api, &caller.org, route, api.catch_up().await).await))
+}
+
+/// The verdict comes from memory, so it is there even when the store, and so the spend, is not.
+async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
+    let config = &route.config;
+    let books = if has_store { api.jobs.ledger.route_books(&org.name, &config.name).await.ok() } else { None };
+    let (verdict, blocks, findings) = (route.verdict.load(), org.blocks.load(), api.jobs.shadow.route_findings(route));
+    let mut eval_gate = EvalGate::of_route(route, &verdict, &blocks);
+    findings.obstacle.iter().for_each(|obstacle| eval_gate.explain(obstacle));
+    let (serving_lane, gate, reason) = who_serves(route, &verdict, &blocks);
+    let projected = route.leader(&verdict).filter(|_| config.max_share < Rate::ONE);
+    json!({
+        "object": "route",
+        "name": config.name,
+        "org": org.name,
+        "serving_lane": serving_lane,
+        "gate": gate,
+        "reason": reason,
+        "eval_gate": eval_gate,
+        "reference": config.reference.as_ref().map(|lane| &lane.key),
+        "fallback": config.fallback.as_ref().map(|lane| &lane.key),
+        "max_share": config.max_share.get(),
+        "score_basis": if route.eval.config.graders.needs_expectation() { "agreement_with_reference" } else { "graders" },
+        "reference_self_agreement": findings.reference_self_agreement,
+        "warnings": findings.warnings,
+        "shadow": shadow(verdict.plan.rate, books.as_ref()),
+        "requests": books.as_ref().map(|books| {
+            json!({ "total": books.count("requests"), "estimated": books.count("estimated"), "unpriced": books.count("unpriced") })
+        }),
+        "spend": books.as_ref().map(|books| json!({
+            "production": books.production(),
+            "shadow": books.shadow(),
+            "baseline": books.baseline(),
+            "saved": books.saved(),
+            "projected_saving": projected.and_then(|lane| books.projected_saving(&lane.key)),
+        })),
+    })
+}
+
+fn who_serves<'a>(route: &'a Route, verdict: &Verdict, blocks: &Blocks) -> (Option<&'a str>, &'static str, String) {
+    let (bar, share) = (route.config.rules.bar, route.config.max_share);
+    let fallback = route.fallback.as_ref().filter(|lane| !blocks.contains_key(&*lane.key));
+    match (route.leader(verdict), fallback) {
+        (Some(lane), Some(fallback)) if share == Rate::ZERO => (
+            Some(&fallback.key),
+            "fallback",
+            format!("{} clears {bar}, but max_share is 0, so the fallback serves.", lane.key),
+        ),
+        (Some(lane), _) => {
+            let part = (share < Rate::ONE).then(|| format!(" It gets {} of the traffic, by max_share.", share.get()));
+            let reason =
+                format!("{} is the cheapest lane proven to clear {bar}.{}", lane.key, part.unwrap_or_default());
+            (Some(&lane.key), "passed", reason)
+        }
+        (None, Some(fallback)) => {
+            (Some(&fallback.key), "fallback", format!("No lane passes {bar} now, so the fallback serves."))
+        }
+        (None, None) => {
+            (None, "refused", format!("No lane passes {bar} now and there is no fallback, so requests get a 409."))
+        }
+    }
+}
+
+fn shadow(rate: Rate, books: Option<&RouteBooks>) -> Value {
+    let mut skipped = books.map(RouteBooks::shadow_counts);
+    let mut take = |what| skipped.as_mut().map(|counts| counts.remove(what).unwrap_or(0));
+    let (sampled, scored) = (take("sampled"), take("scored"));
+    json!({ "rate": rate.get(), "sampled": sampled, "scored": scored, "skipped": skipped })
+}

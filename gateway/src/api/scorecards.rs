@@ -1,0 +1,77 @@
+//! `GET /v1/evals/{id}/scorecard`: the eval's shared scorecards at a bar, as a per-request gate would see them.
+
+use axum::Json;
+use axum::extract::State;
+use policy::{Bar, Metric, Point, Rules};
+use routing::{EvalGate, Refusal, iso_time};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::extract::{Admin, Path, Query};
+use super::{Answer, Api};
+use crate::error::ApiError;
+
+const HISTORY_POINTS: usize = 200;
+/// For an eval that no route uses, when the request names no bar.
+const DEFAULT_MIN_SCORE: f64 = 0.95;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Terms {
+    min_score: Option<f64>,
+    min_pass_rate: Option<f64>,
+    min_sample_size: Option<u32>,
+}
+
+pub(super) async fn get(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Path(id): Path,
+    Query(terms): Query<Terms>,
+) -> Answer {
+    let org = &caller.org;
+    let eval = org.evals.get(&*id).ok_or_else(|| ApiError::not_found("eval", &id))?;
+    let routes = || org.routes().iter().filter(|route| route.eval.config.id == eval.config.id);
+    let rules = terms.rules(routes().next().map(|route| route.config.rules))?;
+    api.jobs.fold(eval.clone(), rules).await;
+    let standings = eval.standings.load().get(&rules).cloned().ok_or_else(|| Refusal::Unfolded(eval.clone(), rules))?;
+
+    let snapshot = api.jobs.snapshot.load();
+    let lanes = snapshot.lanes.configured();
+    let standings = lanes.iter().map(|lane| (lane, standings.get(&lane.key)));
+    let mut eval_gate = EvalGate::new(eval.config.id.clone(), rules, standings, &org.blocks.load());
+    let findings =
+        routes().map(|route| api.jobs.shadow.route_findings(route)).chain([api.jobs.shadow.eval_findings(eval)]);
+    let (obstacles, warnings): (Vec<_>, Vec<_>) = findings.map(|found| (found.obstacle, found.warnings)).unzip();
+    obstacles.iter().flatten().take(1).for_each(|obstacle| eval_gate.explain(obstacle));
+    let history = lanes.iter().filter_map(|lane| {
+        let points = api.jobs.scorecards.history(&org.name, &eval.log(lane)?, rules, HISTORY_POINTS);
+        (!points.is_empty())
+            .then(|| json!({ "lane_key": lane.key, "points": Vec::from_iter(points.iter().map(point)) }))
+    });
+    let history = Vec::from_iter(history);
+    Ok(Json(
+        json!({ "object": "scorecard", "eval_id": id, "eval_gate": eval_gate, "history": history, "warnings": warnings.concat() }),
+    ))
+}
+
+impl Terms {
+    fn rules(&self, of_route: Option<Rules>) -> Result<Rules, ApiError> {
+        let at = |metric: Metric, threshold| {
+            Bar::new(metric, threshold).map(Rules::new).map_err(|error| ApiError::invalid(metric.setting(), error))
+        };
+        let rules = match (self.min_score, self.min_pass_rate, of_route) {
+            (Some(_), Some(_), _) => {
+                return Err(ApiError::invalid("min_pass_rate", "Give `min_score` or `min_pass_rate`, not both."));
+            }
+            (None, Some(threshold), _) => at(Metric::PassRate, threshold)?,
+            (None, None, Some(rules)) => rules,
+            (threshold, None, _) => at(Metric::Score, threshold.unwrap_or(DEFAULT_MIN_SCORE))?,
+        };
+        Ok(Rules { min_sample_size: self.min_sample_size.unwrap_or(rules.min_sample_size), ..rules })
+    }
+}
+
+fn point(Point { at, score, score_lower_bound, sample_size, status }: &Point) -> Value {
+    json!({ "at": iso_time(*at), "score": score, "score_lower_bound": score_lower_bound, "sample_size": sample_size, "status": status })
+}

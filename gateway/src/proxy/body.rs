@@ -1,0 +1,75 @@
+//! Reading a client's body within the limits on size, time and memory.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use config::Limits;
+use http::StatusCode;
+use hyper::body::Body;
+use tokio::time::{Instant, timeout, timeout_at};
+use upstream::{Buffers, Collector, Overflow};
+
+use crate::error::ApiError;
+
+/// Each of these earns a sender another second beyond `client_timeout`, so a large body on a slow link gets through
+/// and a trickle does not.
+const BYTES_PER_SECOND: usize = 64 << 10;
+const LINGER: Duration = Duration::from_secs(5);
+
+pub(crate) async fn read_body<B>(mut body: B, limits: Limits, buffers: &Arc<Buffers>) -> Result<Bytes, ApiError>
+where
+    B: Body<Data = Bytes> + Send + Unpin + 'static,
+{
+    match collect(&mut body, limits, buffers).await {
+        Err(error) if error.status() != StatusCode::REQUEST_TIMEOUT => Err(discard(body, error)),
+        read => read,
+    }
+}
+
+/// Reads on for a while after a refusal. Closing a socket that has unread data resets it, and a client that is still
+/// sending would see that instead of the error.
+pub(super) fn discard(mut body: impl Body<Data = Bytes> + Send + Unpin + 'static, error: ApiError) -> ApiError {
+    if !body.is_end_stream() {
+        tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = next_chunk(&mut body).await {} }));
+    }
+    error
+}
+
+async fn collect(
+    body: &mut (impl Body<Data = Bytes> + Unpin),
+    limits: Limits,
+    buffers: &Arc<Buffers>,
+) -> Result<Bytes, ApiError> {
+    let overflowed = |overflow| match overflow {
+        Overflow::Full => ApiError::overloaded("The gateway's buffers are full."),
+        Overflow::TooLarge => {
+            let message = format!("The request body is over the limit of {} bytes.", limits.max_body_bytes);
+            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
+        }
+    };
+    let mut collector = Collector::new(buffers, limits.max_body_bytes, body.size_hint().exact()).map_err(overflowed)?;
+    let started = Instant::now();
+    let mut last_chunk = started;
+    while !body.is_end_stream() {
+        let earned = Duration::from_secs((collector.received() / BYTES_PER_SECOND) as u64);
+        let deadline = last_chunk.min(started + earned) + limits.client_timeout;
+        let too_slow =
+            |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "The request body arrived too slowly.");
+        let Some(chunk) = timeout_at(deadline, next_chunk(body)).await.map_err(too_slow)?? else { break };
+        collector.push(chunk).map_err(overflowed)?;
+        if !earned.is_zero() {
+            last_chunk = Instant::now();
+        }
+    }
+    Ok(collector.finish())
+}
+
+async fn next_chunk(body: &mut (impl Body<Data = Bytes> + Unpin)) -> Result<Option<Bytes>, ApiError> {
+    let broken =
+        |_| ApiError::new(StatusCode::BAD_REQUEST, "invalid_body", "The request body was cut short or badly framed.");
+    let frame = poll_fn(|cx| Pin::new(&mut *body).poll_frame(cx)).await.transpose().map_err(broken)?;
+    Ok(frame.and_then(|frame| frame.into_data().ok()))
+}

@@ -1,0 +1,89 @@
+//! `POST /v1/chat/completions`: identify, scan, choose lanes, relay.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use jobs::{Jobs, RequestMeter};
+use routing::{Ask, Caller, Selection};
+use upstream::{Call, Failure, Reply, Whole};
+
+use super::response::Body;
+use super::{access, body};
+use crate::error::{ApiError, JSON, error_response};
+
+const LANE: HeaderName = HeaderName::from_static("x-lanekeeper-lane");
+const GATE: HeaderName = HeaderName::from_static("x-lanekeeper-gate");
+const COST: HeaderName = HeaderName::from_static("x-lanekeeper-cost");
+
+pub(super) async fn complete(
+    jobs: &Arc<Jobs>,
+    request: Request<Incoming>,
+    peer: IpAddr,
+) -> Result<Response<Body>, ApiError> {
+    let (http::request::Parts { headers, .. }, incoming) = request.into_parts();
+    let (caller, limits) = match admit(jobs, &headers, peer) {
+        Ok(admitted) => admitted,
+        Err(error) => return Err(body::discard(incoming, error)),
+    };
+    let request = wire::chat::Request::parse(body::read_body(incoming, limits, &jobs.buffers).await?)?;
+    let model = request.model();
+    let ask = Ask {
+        model: model.as_deref(),
+        fields: request.gate(),
+        headers: &headers,
+        instructions: &|| request.instructions(),
+    };
+    let Selection { first_choices, last_resort, account, mirrors, restricted } = jobs.select(&caller, &ask).await?;
+
+    let promise = account.promise.clone();
+    let mut meter = RequestMeter::new(jobs.clone(), account);
+    let keep_answer = meter.sample(mirrors, restricted, &request, &headers);
+    let call = Call { request: &request, headers: &upstream::forwarded(&headers), keep_answer, buffers: &jobs.buffers };
+    let (lane, reply) = upstream::dispatch(&first_choices, &last_resort, call, meter).await;
+
+    let mut response = reply.map_or_else(|failure| failed(*failure), answered);
+    response.headers_mut().insert(LANE, lane.header.clone());
+    response.headers_mut().insert(GATE, HeaderValue::from_static(promise.gate(lane).as_str()));
+    Ok(response)
+}
+
+/// The checks that need no body.
+fn admit(jobs: &Jobs, headers: &HeaderMap, peer: IpAddr) -> Result<(Arc<Caller>, config::Limits), ApiError> {
+    let snapshot = jobs.snapshot.load();
+    let caller = access::identify(&snapshot, headers, peer)?;
+    if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        let message = "The request body must not be compressed.";
+        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_encoding", message));
+    }
+    caller.admit(jobs::now)?;
+    Ok((caller, snapshot.config.limits))
+}
+
+fn answered(reply: Reply<RequestMeter>) -> Response<Body> {
+    let (headers, body) = match reply {
+        Reply::Whole(Whole { mut headers, body, cost }) => {
+            headers.insert(CONTENT_TYPE, JSON);
+            if let Some(Ok(cost)) = cost.map(|cost| HeaderValue::try_from(cost.to_string())) {
+                headers.insert(COST, cost);
+            }
+            (headers, Body::whole(body))
+        }
+        Reply::Stream(mut headers, stream) => {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
+            headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+            // Or an nginx in front would hold events back.
+            headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+            (headers, Body::Stream(stream))
+        }
+    };
+    let mut response = Response::new(body);
+    *response.headers_mut() = headers;
+    response
+}
+
+fn failed(Failure { status, headers, body, retry_after, .. }: Failure) -> Response<Body> {
+    error_response(status, headers, body, retry_after).map(Body::whole)
+}

@@ -128,7 +128,7 @@ async fn a_200_that_is_not_a_whole_answer_is_an_error() {
         |call| right(call).break_after(1, Break::Close),
         |call| right(call).break_after(1, Break::Reset),
         |call| right(call).break_after(0, Break::End),
-        |_| Reply::error(200, "overloaded", "try later"),
+        |_| Reply::json(r#"{"error":{"message":"try later"}}"#),
         |_| Reply::raw("text/html", ["<h1>Sign in to this network</h1>"]),
     ];
     let (models, gateway) = plain("").await;

@@ -63,10 +63,12 @@ impl ErrorBody {
         })
     }
 
-    /// Whether an SDK will find this body's message where it looks for one.
+    /// Whether this body is already in OpenAI's envelope, and so can be relayed as it is.
     pub fn is_envelope(json: &[u8]) -> bool {
-        serde_json::from_slice::<Value>(json)
-            .is_ok_and(|body| body.pointer("/error/message").is_some_and(Value::is_string))
+        let body: Value = serde_json::from_slice(json).unwrap_or_default();
+        let is_text = |name| body["error"].get(name).is_some_and(Value::is_string);
+        let is_text_or_null = |name| is_text(name) || body["error"].get(name).is_some_and(Value::is_null);
+        is_text("message") && is_text("type") && is_text_or_null("param") && is_text_or_null("code")
     }
 
     pub fn cause(&self) -> Option<ErrorCause> {

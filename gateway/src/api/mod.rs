@@ -5,6 +5,7 @@ mod extract;
 mod lanes;
 mod routes;
 mod scorecards;
+mod terms;
 mod usage;
 
 use std::sync::Arc;

@@ -7,7 +7,8 @@ use policy::Rate;
 use routing::{Blocks, EvalGate, Org, Route, Verdict};
 use serde_json::{Value, json};
 
-use super::extract::{Member, Path};
+use super::extract::{Member, Path, Query};
+use super::terms::Terms;
 use super::{Answer, Api, list_of};
 use crate::error::ApiError;
 
@@ -27,9 +28,23 @@ pub(super) async fn list(State(api): State<Api>, Member(caller): Member) -> Answ
     Ok(Json(list))
 }
 
-pub(super) async fn get(State(api): State<Api>, Member(caller): Member, Path(name): Path) -> Answer {
-    let route = caller.org.route(&name).ok_or_else(|| ApiError::not_found("route", &name))?;
-    Ok(Json(report(&api, &caller.org, route, api.catch_up().await).await))
+pub(super) async fn get(
+    State(api): State<Api>,
+    Member(caller): Member,
+    Path(name): Path,
+    Query(terms): Query<Terms>,
+) -> Answer {
+    let org = &caller.org;
+    let route = org.route(&name).ok_or_else(|| ApiError::not_found("route", &name))?;
+    let rules = terms.rules(Some(route.config.rules))?;
+    let mut report = report(&api, org, route, api.catch_up().await).await;
+    if terms != Terms::default() {
+        let standings =
+            Vec::from_iter(route.logs.iter().map(|log| api.jobs.scorecards.standing(&org.name, log, rules)));
+        let lanes = route.lanes.iter().zip(standings.iter().map(Some));
+        report["what_if"] = json!(EvalGate::new(route.eval.config.id.clone(), rules, lanes, &org.blocks.load()));
+    }
+    Ok(Json(report))
 }
 
 /// The verdict comes from memory, so it is there even when the store, and so the spend, is not.
@@ -49,6 +64,7 @@ async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
         "gate": gate,
         "reason": reason,
         "eval_gate": eval_gate,
+        "scorecard_ids": Value::from_iter(route.lanes.iter().map(|lane| &*lane.key).zip(route.logs.iter().cloned())),
         "reference": config.reference.as_ref().map(|lane| &lane.key),
         "fallback": config.fallback.as_ref().map(|lane| &lane.key),
         "max_share": config.max_share.get(),

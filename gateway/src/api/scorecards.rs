@@ -2,26 +2,16 @@
 
 use axum::Json;
 use axum::extract::State;
-use policy::{Bar, Metric, Point, Rules};
+use policy::{Point, Rules};
 use routing::{EvalGate, Refusal, iso_time};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::extract::{Admin, Path, Query};
+use super::terms::Terms;
 use super::{Answer, Api};
 use crate::error::ApiError;
 
 const HISTORY_POINTS: usize = 200;
-/// For an eval that no route uses, when the request names no bar.
-const DEFAULT_MIN_SCORE: f64 = 0.95;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Terms {
-    min_score: Option<f64>,
-    min_pass_rate: Option<f64>,
-    min_sample_size: Option<u32>,
-}
 
 pub(super) async fn get(
     State(api): State<Api>,
@@ -32,7 +22,7 @@ pub(super) async fn get(
     let org = &caller.org;
     let eval = org.evals.get(&*id).ok_or_else(|| ApiError::not_found("eval", &id))?;
     let routes = || org.routes().iter().filter(|route| route.eval.config.id == eval.config.id);
-    let rules = terms.rules(routes().next().map(|route| route.config.rules))?;
+    let rules = terms.rules(routes().next().map(|route| Rules::new(route.config.rules.bar)))?;
     api.jobs.fold(eval.clone(), rules).await;
     let standings = eval.standings.load().get(&rules).cloned().ok_or_else(|| Refusal::Unfolded(eval.clone(), rules))?;
 
@@ -53,23 +43,6 @@ pub(super) async fn get(
     Ok(Json(
         json!({ "object": "scorecard", "eval_id": id, "eval_gate": eval_gate, "history": history, "warnings": warnings.concat() }),
     ))
-}
-
-impl Terms {
-    fn rules(&self, of_route: Option<Rules>) -> Result<Rules, ApiError> {
-        let at = |metric: Metric, threshold| {
-            Bar::new(metric, threshold).map(Rules::new).map_err(|error| ApiError::invalid(metric.setting(), error))
-        };
-        let rules = match (self.min_score, self.min_pass_rate, of_route) {
-            (Some(_), Some(_), _) => {
-                return Err(ApiError::invalid("min_pass_rate", "Give `min_score` or `min_pass_rate`, not both."));
-            }
-            (None, Some(threshold), _) => at(Metric::PassRate, threshold)?,
-            (None, None, Some(rules)) => rules,
-            (threshold, None, _) => at(Metric::Score, threshold.unwrap_or(DEFAULT_MIN_SCORE))?,
-        };
-        Ok(Rules { min_sample_size: self.min_sample_size.unwrap_or(rules.min_sample_size), ..rules })
-    }
 }
 
 fn point(Point { at, score, score_lower_bound, sample_size, status }: &Point) -> Value {

@@ -1,13 +1,22 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+mod block;
+mod check;
+mod client;
+mod demo;
+mod init;
 mod serve;
+mod status;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 use config::Config;
+use serde_json::Value;
 
 const DEFAULT_CONFIG: &str = "lanekeeper.toml";
 
@@ -23,6 +32,18 @@ struct Cli {
 enum Command {
     /// Run the gateway
     Serve(serve::Serve),
+    /// Watch a lane audition, take the traffic, drift, be blocked and recover, on simulated providers
+    Demo(demo::Demo),
+    /// Write a starting config
+    Init(init::Init),
+    /// Validate a config, and on request probe its lanes or list the serving lanes that it would unseat
+    Check(check::Check),
+    /// Show who serves each route, why, and what it saves
+    Status(status::Status),
+    /// Take a lane out of service on every node
+    Block(block::Block),
+    /// Lift a block
+    Unblock(block::Unblock),
 }
 
 #[derive(Args)]
@@ -38,12 +59,35 @@ pub(crate) fn run() -> Result<ExitCode> {
     runtime.block_on(async {
         match command {
             Command::Serve(serve) => serve.run().await,
+            Command::Demo(demo) => demo.run().await,
+            Command::Init(init) => init.run(),
+            Command::Check(check) => check.run().await,
+            Command::Status(status) => status.run().await,
+            Command::Block(block) => block.run().await,
+            Command::Unblock(unblock) => unblock.run().await,
         }
     })
 }
 
 pub(crate) fn env(name: &str) -> Option<String> {
     std::env::var(name).ok()
+}
+
+/// Prints a result. A reader that has left, as `head` does, is no error.
+fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// A field of a report, without the control characters that could drive a terminal.
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().replace(char::is_control, " ")
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl ConfigFile {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use policy::{Entry, Point, Rules};
+use policy::{Entry, Point, Rules, Standing};
 use routing::{Eval, Snapshot};
 use store::{Store, StoreError};
 use tokio::sync::Notify;
@@ -60,6 +60,12 @@ impl Scorecards {
     /// Publishes an eval's shared scorecards under these rules, and keeps them current.
     pub(crate) fn fold(&self, eval: &Eval, rules: Rules) {
         self.with_board(&eval.config.org, |board| board.fold(&eval.config.id, rules, now()));
+    }
+
+    /// What a log's standing would be under other rules.
+    pub fn standing(&self, org: &str, log: &str, rules: Rules) -> Standing {
+        let standing = |board: &mut Board| Some(board.logs.get(log)?.replica.log.fold(rules).standing(now()));
+        self.with_board(org, standing).flatten().unwrap_or_default()
     }
 
     pub fn history(&self, org: &str, log: &str, rules: Rules, max_points: usize) -> Vec<Point> {

@@ -43,7 +43,9 @@ pub(crate) struct OpenResponse {
 impl Gateway {
     pub(crate) fn get(&self, path: &str) -> Request {
         let url = format!("http://{}{path}", self.address);
-        Request { client: self.client.clone(), method: Method::GET, url, headers: HeaderMap::new(), body: Bytes::new() }
+        let (client, headers) = (self.client.clone(), HeaderMap::new());
+        let request = Request { client, method: Method::GET, url, headers, body: Bytes::new() };
+        self.key.into_iter().fold(request, Request::key)
     }
 
     pub(crate) fn post(&self, path: &str, body: impl Into<Bytes>) -> Request {
@@ -73,6 +75,10 @@ impl Request {
 
     pub(crate) fn stream(self, stream: bool) -> Self {
         self.with(json!({"stream": stream}))
+    }
+
+    pub(crate) fn method(self, method: &str) -> Self {
+        Self { method: method.parse().unwrap(), ..self }
     }
 
     pub(crate) fn header(mut self, name: &'static str, value: &str) -> Self {

@@ -25,6 +25,7 @@ const LOG_LINES_ON_FAILURE: usize = 40;
 pub(crate) struct Gateway {
     pub(crate) address: SocketAddr,
     pub(super) client: Client,
+    pub(super) key: Option<&'static str>,
     config: Config,
     process: Child,
     folder: TempDir,
@@ -35,7 +36,7 @@ impl Config {
         let folder = self.install();
         let mut process = spawn(&self, folder.path());
         let address = listening(&mut process, folder.path()).await;
-        Gateway { address, client: client::new(), config: self, process, folder }
+        Gateway { address, client: client::new(), key: None, config: self, process, folder }
     }
 
     /// What the gateway says as it refuses to start.
@@ -56,6 +57,11 @@ impl Config {
 impl Gateway {
     pub(crate) fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Every request carries this key from now on, unless it names another.
+    pub(crate) fn use_key(&mut self, secret: &'static str) {
+        self.key = Some(secret);
     }
 
     pub(crate) fn pid(&self) -> u32 {

@@ -1,0 +1,159 @@
+//! A key of one organization can read or change nothing of another's. Every endpoint has a row in [`ENDPOINTS`].
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use crate::support::*;
+
+/// Part of the name of everything that the owner has, and of nothing that the stranger has.
+const MARK: &str = "acme";
+const OWNER: &str = "owner-secret-0123456789abcdef";
+const STRANGER: &str = "stranger-secret-0123456789abcdef";
+
+const ORGS: &str = r#"
+    keys.acme-key = { secret_env = "OWNER_KEY", org = "acme", admin = true, project = "acme-project" }
+    keys.stranger = { secret_env = "STRANGER_KEY", org = "other", admin = true }
+    evals.acme-eval = { org = "acme", graders = [{ kind = "exact_match" }] }
+    evals.same.org = "other"
+"#;
+
+/// What the stranger, an admin of their own organization, gets by sending the owner's request.
+#[derive(Clone, Copy)]
+enum Outcome {
+    /// Success, with none of what the owner sees there.
+    OwnView,
+    /// This error, where the owner succeeds.
+    Refused(u16),
+    /// Success, as a change to the stranger's own organization.
+    OwnChange,
+}
+use Outcome::*;
+
+/// The method and pattern in the router, a path to ask for, a body, and the outcome.
+/// `$name` in a path or a body stands for the id that [`furnish`] gives under that name.
+#[rustfmt::skip]
+const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
+    ("GET /metrics", "/metrics", "", OwnView),
+    ("GET /v1/models", "/v1/models", "", OwnView),
+    ("GET /v1/models/{*id}", "/v1/models/acme-route", "", Refused(404)),
+    ("GET /v1/lanes", "/v1/lanes", "", OwnView),
+    ("GET /v1/routes", "/v1/routes", "", OwnView),
+    ("GET /v1/routes/{*name}", "/v1/routes/acme-route", "", Refused(404)),
+    ("GET /v1/evals/{id}/scorecard", "/v1/evals/acme-eval/scorecard", "", Refused(404)),
+    ("GET /v1/events", "/v1/events", "", OwnView),
+    ("GET /v1/events", "/v1/events?route=acme-route", "", OwnView),
+    ("GET /v1/usage", "/v1/usage", "", OwnView),
+    ("GET /v1/usage", "/v1/usage?key=acme-key&project=acme-project&route=acme-route", "", OwnView),
+    ("POST /v1/lanes/block", "/v1/lanes/block", r#"{"lane": "sim:cheap", "reason": "theirs"}"#, OwnChange),
+    ("POST /v1/lanes/unblock", "/v1/lanes/unblock", r#"{"lane": "sim:middle"}"#, OwnChange),
+];
+
+/// The owner's things, by the names that the table uses.
+type Ids = Vec<(&'static str, String)>;
+
+/// Gives the owner one of everything. The gateway then speaks as the owner unless a request names another key.
+async fn furnish(models: &Models) -> (Gateway, Ids) {
+    let config = Config::new(models).with(ORGS).env("OWNER_KEY", OWNER).env("STRANGER_KEY", STRANGER);
+    let config = config.route("acme-route", "org = 'acme'\neval = 'acme-eval'").route("theirs", "org = 'other'");
+    let mut gateway = config.start().await;
+    gateway.use_key(OWNER);
+    eventually("the owner has a verdict", async || gateway.chat("acme-route").await.served().0 == CHEAP).await;
+    gateway.event("lane.admitted").await;
+    gateway.post("/v1/lanes/block", json!({"lane": MIDDLE, "reason": "acme's reason"}).to_string()).await.ok();
+    // No score is on its way after this, so the owner's reports stand still.
+    gateway.stop(Signal::TERM).await;
+    gateway.edit("routes.acme-route.shadow_rate = 0.0");
+    gateway.start_again().await;
+    (gateway, Ids::new())
+}
+
+async fn send(gateway: &Gateway, ids: &Ids, key: &str, endpoint: &str, path: &str, body: &str) -> Response {
+    let fill = |text: &str| ids.iter().fold(text.to_owned(), |text, (name, id)| text.replace(&format!("${name}"), id));
+    gateway.post(&fill(path), fill(body)).method(endpoint.split(' ').next().unwrap()).key(key).await
+}
+
+fn shows_the_owner(response: &Response, ids: &Ids) -> bool {
+    response.text().contains(MARK) || ids.iter().any(|(_, id)| response.text().contains(id))
+}
+
+/// All that the owner can read, but for the metrics, which also hold the node's own figures.
+async fn owners_view(gateway: &Gateway, ids: &Ids) -> Vec<String> {
+    let mut view = Vec::new();
+    for (endpoint, path, body, _) in ENDPOINTS.iter().filter(|(endpoint, ..)| endpoint.starts_with("GET /v1/")) {
+        view.push(send(gateway, ids, OWNER, endpoint, path, body).await.text().to_owned());
+    }
+    view
+}
+
+#[tokio::test]
+async fn a_stranger_reads_and_changes_nothing_on_any_endpoint() {
+    let models = Models::start().await;
+    let (gateway, ids) = furnish(&models).await;
+    gateway.chat("acme-route").await.ok();
+    let before = owners_view(&gateway, &ids).await;
+    for (endpoint, path, body, outcome) in ENDPOINTS {
+        let response = send(&gateway, &ids, STRANGER, endpoint, path, body).await;
+        match outcome {
+            Refused(status) => assert_eq!(response.error().0, *status, "{endpoint}: {response:?}"),
+            OwnView | OwnChange => assert!(!shows_the_owner(&response.ok(), &ids), "{endpoint} shows the owner's"),
+        }
+        send(&gateway, &ids, "", endpoint, path, body).await.assert_error(401, "invalid_api_key");
+    }
+    assert_eq!(owners_view(&gateway, &ids).await, before);
+    assert_eq!(gateway.chat("acme-route").await.served(), (CHEAP, "passed"));
+    gateway.chat(MIDDLE).await.assert_error(409, "lane_blocked");
+
+    // Each row asked for something real.
+    for (endpoint, path, body, outcome) in ENDPOINTS {
+        let response = send(&gateway, &ids, OWNER, endpoint, path, body).await.ok();
+        assert!(!matches!(outcome, OwnView) || shows_the_owner(&response, &ids), "{endpoint}: {response:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_strangers_chat_gets_none_of_the_owners_routes_evals_evidence_or_blocks() {
+    let models = Models::start().await;
+    let (gateway, ids) = furnish(&models).await;
+    let gate = |eval: &str| json!({"routing_mode": "cheapest_passing", "eval_id": eval, "min_score": 0.5});
+    assert_eq!(gateway.chat("any").with(gate("acme-eval")).await.served(), (CHEAP, "passed"));
+    let before = owners_view(&gateway, &ids).await;
+
+    let chat = |model| gateway.chat(model).key(STRANGER);
+    assert_eq!(chat("acme-route").await.served(), ("sim:acme-route", "ungated"));
+    assert_eq!(chat("theirs").await.served(), (BEST, "fallback"));
+    assert_eq!(chat(MIDDLE).await.served(), (MIDDLE, "ungated"));
+    chat("any").with(gate("acme-eval")).await.assert_error(404, "eval_not_found");
+    chat("any").with(gate("same")).await.assert_error(409, "no_lane_passes_eval_gate");
+    let sampling = json!({"shadow_sampling": {"eval_id": "acme-eval", "rate": 1.0, "lane": BEST}});
+    chat(CHEAP).with(sampling).await.assert_error(404, "eval_not_found");
+    assert_eq!(owners_view(&gateway, &ids).await, before);
+}
+
+#[test]
+fn every_endpoint_of_the_router_is_in_the_table() {
+    let routed = endpoints_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/api"));
+    assert_eq!(routed, ENDPOINTS.iter().map(|(endpoint, ..)| (*endpoint).to_owned()).collect());
+}
+
+/// An axum router cannot list its routes, so they are read from each `.route("PATTERN", METHOD(..))` in its source.
+fn endpoints_under(path: &Path) -> BTreeSet<String> {
+    if path.is_dir() {
+        return fs::read_dir(path).unwrap().flat_map(|entry| endpoints_under(&entry.unwrap().path())).collect();
+    }
+    let source: String = fs::read_to_string(path).unwrap_or_default().split_whitespace().collect();
+    let mut endpoints = BTreeSet::new();
+    for call in source.split(".route(\"").skip(1) {
+        let (pattern, rest) = call.split_once("\",").unwrap();
+        let (mut depth, mut outermost) = (0, String::new());
+        for letter in rest.chars() {
+            depth += i32::from(letter == '(') - i32::from(letter == ')');
+            match depth {
+                ..0 => break,
+                0 => outermost.push(letter),
+                1.. => {}
+            }
+        }
+        let names = outermost.split([')', '.', ',']).filter(|name| !["", "layer"].contains(name));
+        endpoints.extend(names.map(|method| format!("{} {pattern}", method.to_uppercase())));
+    }
+    endpoints
+}

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use crate::Metrics;
 use crate::metrics::owned;
 use crate::saved::hex_digest;
+use crate::webhooks::Webhooks;
 
 const COLLECTION: &str = "events";
 const CAUSES: &str = "event-causes";
@@ -43,6 +44,7 @@ pub struct Events {
     /// Holds the transaction whose outcome is unknown, and lets one flush run at a time.
     sending: tokio::sync::Mutex<Option<(Event, Transaction)>>,
     pub(crate) raised: Notify,
+    pub(crate) webhooks: Webhooks,
 }
 
 pub struct EventPage {
@@ -76,6 +78,7 @@ impl Events {
             backlog: Mutex::default(),
             sending: tokio::sync::Mutex::default(),
             raised: Notify::new(),
+            webhooks: Webhooks::default(),
         }
     }
 
@@ -89,12 +92,13 @@ impl Events {
         self.raised.notify_one();
     }
 
-    /// Adds the event to a transaction, which then conflicts if the event is already stored.
+    /// Adds the event and its webhook deliveries to a transaction, which then conflicts if the event is already stored.
     pub fn write(&self, event: &Event, transaction: &mut Transaction) {
         transaction.put(COLLECTION, &event.id, event.to_json().to_string(), Expect::Absent, Some(RETENTION));
         if let Some((cause, period)) = &event.occasion {
             transaction.put(CAUSES, cause, event.id.clone(), Expect::Absent, Some(*period));
         }
+        self.webhooks.enqueue(event, transaction);
     }
 
     pub async fn flush(&self) -> Result<(), StoreError> {

@@ -1,4 +1,4 @@
-//! Work off the request path: shadow grading, scorecards, events and the ledger.
+//! Work off the request path: shadow grading, scorecards, events, webhooks and the ledger.
 
 mod blocks;
 mod clock;
@@ -7,9 +7,11 @@ mod ledger;
 mod meter;
 mod metrics;
 mod node;
+mod queue;
 mod saved;
 mod scorecards;
 mod shadow;
+mod webhooks;
 
 pub use clock::{day, now};
 pub use events::{Event, EventPage, Events};

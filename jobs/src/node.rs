@@ -78,6 +78,7 @@ impl Jobs {
         jobs.spawn(jobs.clone().keep_books());
         jobs.spawn(jobs.clone().keep_events());
         jobs.spawn(jobs.clone().keep_time());
+        jobs.spawn(jobs.events.webhooks.deliver(jobs.store.clone(), jobs.metrics.clone()));
         jobs
     }
 
@@ -88,6 +89,7 @@ impl Jobs {
 
     /// Gives a snapshot its verdicts, blocks and spend, and then makes it the one that requests see.
     pub async fn adopt(&self, snapshot: Arc<Snapshot>) {
+        self.events.webhooks.adopt(&snapshot.config.webhooks);
         // If the store is down, these have nothing to add to what the node holds, and are made up for later.
         let _ = self.follow_all_blocks(&snapshot).await;
         let _ = self.ledger.flush(&snapshot, &self.events).await;

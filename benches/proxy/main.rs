@@ -19,7 +19,7 @@ use contender::{Contender, Proxy};
 use report::{Row, Verdict};
 
 #[derive(Parser)]
-#[command(bin_name = "benches/run", about = "Compares Lanekeeper with other proxies, and prints Markdown")]
+#[command(override_usage = "benches/run [OPTIONS]", about = "Compares Lanekeeper with other proxies")]
 struct Options {
     /// The cases to run, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]

@@ -5,11 +5,14 @@
 mod support;
 
 mod access;
+mod cli;
 mod connections;
 mod cost;
+mod examples;
 mod failover;
 mod gate;
 mod graders;
+mod isolation;
 mod limits;
 mod mirroring;
 mod observability;

@@ -30,14 +30,14 @@ pub struct Collector<'a> {
     buffers: &'a Arc<Buffers>,
     limit: usize,
     declared: Option<usize>,
-    /// A small body in one chunk is never copied.
+    /// A body in one chunk is never copied.
     only: Bytes,
-    gathered: Option<Counted>,
+    gathered: Option<Counted<Vec<u8>>>,
 }
 
 #[derive(Debug)]
-struct Counted {
-    bytes: Vec<u8>,
+struct Counted<T> {
+    bytes: T,
     counted: usize,
     buffers: Arc<Buffers>,
 }
@@ -79,14 +79,20 @@ impl<'a> Collector<'a> {
             self.only = chunk;
             return Ok(());
         }
-        let gathered = self.gathered.get_or_insert_with(|| Counted {
-            bytes: Vec::new(),
-            counted: 0,
-            buffers: self.buffers.clone(),
-        });
+        if Some(chunk.len()) == self.declared {
+            let mut whole = Counted::new(chunk, self.buffers);
+            whole.count(needed)?;
+            self.only = Bytes::from_owner(whole);
+            return Ok(());
+        }
+        let gathered = self.gathered.get_or_insert_with(|| Counted::new(Vec::new(), self.buffers));
         if needed > gathered.bytes.capacity() {
-            let room = self.declared.map_or(needed * 2, |declared| declared.min(needed * MAX_GROWTH));
-            gathered.grow_to(room.clamp(needed, self.limit))?;
+            let room = self
+                .declared
+                .map_or(needed * 2, |declared| declared.min(needed * MAX_GROWTH))
+                .clamp(needed, self.limit);
+            gathered.count(room)?;
+            gathered.bytes.reserve_exact(room - gathered.bytes.len());
         }
         gathered.bytes.extend_from_slice(&std::mem::take(&mut self.only));
         gathered.bytes.extend_from_slice(&chunk);
@@ -98,26 +104,29 @@ impl<'a> Collector<'a> {
     }
 }
 
-impl Counted {
-    fn grow_to(&mut self, capacity: usize) -> Result<(), Overflow> {
-        if capacity > UNCOUNTED_BYTES {
-            let more = capacity - self.counted;
+impl<T> Counted<T> {
+    fn new(bytes: T, buffers: &Arc<Buffers>) -> Self {
+        Self { bytes, counted: 0, buffers: buffers.clone() }
+    }
+
+    fn count(&mut self, size: usize) -> Result<(), Overflow> {
+        if size > UNCOUNTED_BYTES {
+            let more = size.saturating_sub(self.counted);
             let fits = |used: usize| Some(used + more).filter(|total| *total <= self.buffers.cap);
             self.buffers.used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| Overflow::Full)?;
-            self.counted = capacity;
+            self.counted += more;
         }
-        self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())
     }
 }
 
-impl AsRef<[u8]> for Counted {
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Counted<T> {
     fn as_ref(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.as_ref()
     }
 }
 
-impl Drop for Counted {
+impl<T> Drop for Counted<T> {
     fn drop(&mut self) {
         self.buffers.used.fetch_sub(self.counted, Relaxed);
     }

@@ -31,7 +31,7 @@ pub fn forwarded(client: &HeaderMap) -> HeaderMap {
 
 /// The provider's headers that go to the client, with room for the gateway's own.
 pub(crate) fn relayed(provider: &HeaderMap) -> HeaderMap {
-    let mut kept = HeaderMap::with_capacity(6);
+    let mut kept = HeaderMap::with_capacity(12);
     for (name, value) in provider {
         let name = match name.as_str() {
             "x-request-id" | "request-id" => UPSTREAM_REQUEST_ID,

@@ -41,6 +41,10 @@ const CAUSES_BY_MESSAGE: &[(&str, ErrorCause)] = &[
     ("API key not valid", ErrorCause::Credentials),
     ("Incorrect API key", ErrorCause::Credentials),
     ("Request too large", ErrorCause::Request),
+    // llama.cpp answers these with a 500.
+    ("[json.exception.", ErrorCause::Request),
+    ("image input is not supported", ErrorCause::Request),
+    ("audio input is not supported", ErrorCause::Request),
 ];
 
 impl ErrorBody {

@@ -5,12 +5,16 @@ use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
 
+use crate::long_string;
+
 pub(crate) type Scan<T = ()> = Result<T, JiterError>;
 
 /// Lenient about types: a value of another type than the one asked for is skipped.
 pub(crate) struct Reader<'a> {
     jiter: Jiter<'a>,
     source: &'a [u8],
+    /// Where in the source jiter's own input starts.
+    base: usize,
 }
 
 /// A member's name as it is spelt in the source, without its quotes.
@@ -23,7 +27,7 @@ pub(crate) struct Key<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(source: &'a [u8]) -> Self {
-        Self { jiter: Jiter::new(source), source }
+        Self { jiter: Jiter::new(source), source, base: 0 }
     }
 
     pub(crate) fn peek(&mut self) -> Scan<Peek> {
@@ -35,7 +39,7 @@ impl<'a> Reader<'a> {
     }
 
     fn position(&self) -> usize {
-        self.jiter.current_index()
+        self.base + self.jiter.current_index()
     }
 
     /// Visits each member of an object, at its value. A value that the visitor leaves unread is skipped.
@@ -76,13 +80,21 @@ impl<'a> Reader<'a> {
         Ok(start..self.position())
     }
 
-    pub(crate) fn span(&mut self) -> Scan<Range<usize>> {
-        self.visit(|_| Ok(()))
+    /// Skips the next value if it is a string, quickly if it is a long one. Says whether it did.
+    pub(crate) fn skip_prose(&mut self) -> bool {
+        let Some(rest) = self.source.get(self.position()..) else { return false };
+        let Some(length) = long_string::length(rest) else { return false };
+        // jiter has no state but its place, so a new one can go on from there.
+        (self.base, self.jiter) = (self.position() + length, Jiter::new(&rest[length..]));
+        true
     }
 
     /// The next value's JSON text.
     pub(crate) fn raw(&mut self) -> Scan<&'a [u8]> {
-        Ok(self.source.get(self.span()?).unwrap_or_default())
+        let peek = self.peek()?;
+        let start = self.position();
+        self.jiter.known_skip(peek)?;
+        Ok(self.source.get(start..self.position()).unwrap_or_default())
     }
 
     pub(crate) fn count(&mut self) -> Scan<Option<u64>> {
@@ -92,6 +104,11 @@ impl<'a> Reader<'a> {
         Ok(digits
             .iter()
             .try_fold(0u64, |sum, byte| sum.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())))
+    }
+
+    /// An error of this reader's, placed in the whole source.
+    pub(crate) fn place(&self, error: JiterError) -> JiterError {
+        JiterError { index: self.base + error.index, ..error }
     }
 
     pub(crate) fn finish(&mut self) -> Scan {

@@ -5,6 +5,7 @@ pub mod chat;
 mod error_body;
 mod gate_fields;
 mod json;
+mod long_string;
 mod preset;
 mod request_error;
 mod splice;

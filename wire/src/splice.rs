@@ -42,7 +42,7 @@ impl Object {
     ) -> Scan<Self> {
         let mut members = SmallVec::new();
         let mut reader = Reader::new(&bytes);
-        reader.members(|reader, Key { spelling, start }| {
+        let scanned = reader.members(|reader, Key { spelling, start }| {
             let key = start..start + spelling.len() + 2;
             let mut member = Member { key, value: 0..0, escaped: spelling.contains(&b'\\') };
             member.value = reader.visit(|value| visit(value, &member.name(&bytes)))?;
@@ -50,8 +50,8 @@ impl Object {
                 members.push(member);
             }
             Ok(())
-        })?;
-        reader.finish()?;
+        });
+        scanned.and_then(|()| reader.finish()).map_err(|error| reader.place(error))?;
         Ok(Self { bytes, members })
     }
 
@@ -64,6 +64,7 @@ impl Object {
     }
 
     /// The JSON text of a member that is present and not null.
+    #[inline]
     pub(crate) fn get(&self, name: &str) -> Option<&[u8]> {
         let member = self.members.iter().find(|member| member.is(name, &self.bytes))?;
         self.bytes.get(member.value.clone()).filter(|value| *value != b"null")
@@ -114,8 +115,12 @@ impl Member {
         }
     }
 
+    #[inline]
     fn is(&self, name: &str, source: &[u8]) -> bool {
-        (self.escaped || self.key.len() == name.len() + 2) && *self.name(source) == *name.as_bytes()
+        if self.escaped {
+            return *self.name(source) == *name.as_bytes();
+        }
+        self.key.len() == name.len() + 2 && source.get(self.key.start + 1..self.key.end - 1) == Some(name.as_bytes())
     }
 }
 

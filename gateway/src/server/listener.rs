@@ -130,21 +130,22 @@ impl Shared {
         let shared = self.clone();
         let connection = async move {
             shared.proxy.jobs.metrics.connections.inc();
-            // A token of its own, because the shared one takes a lock each time that it is polled.
-            shared.closing.child_token().run_until_cancelled(shared.open(stream, peer)).await;
+            let _ = shared.open(stream, peer).await;
             shared.proxy.jobs.metrics.connections.dec();
         };
         self.tasks.spawn_on(connection, worker);
     }
 
     async fn open(&self, stream: TcpStream, peer: IpAddr) -> io::Result<()> {
-        let stream = tokio::net::TcpStream::from_std(stream)?;
+        let stream = upstream::Tcp(tokio::net::TcpStream::from_std(stream)?);
         match self.proxy.state.tls.load_full() {
             None => self.serve(stream, peer).await,
             Some(tls) => {
                 let secured = async {
-                    let stream = timeout(self.limits.client_timeout, TlsAcceptor::from(tls).accept(stream)).await??;
-                    self.serve(stream, peer).await;
+                    let handshake = timeout(self.limits.client_timeout, TlsAcceptor::from(tls).accept(stream));
+                    if let Some(stream) = self.closing.run_until_cancelled(handshake).await {
+                        self.serve(stream??, peer).await;
+                    }
                     io::Result::Ok(())
                 };
                 Box::pin(secured).await?;
@@ -163,11 +164,12 @@ impl Shared {
                 .max_header_size(MAX_HEADER_BYTES)
                 .serve_connection(TokioIo::new(stream), service)
         );
+        // A token of its own, because the shared one takes a lock each time that it is polled.
         let still_open = self.draining.child_token().run_until_cancelled(connection.as_mut()).await.is_none()
             && timeout(LAST_CALL, connection.as_mut()).await.is_err();
         if still_open {
             connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
+            self.closing.child_token().run_until_cancelled(connection).await;
         }
     }
 }

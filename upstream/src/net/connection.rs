@@ -13,6 +13,7 @@ use http::Request;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
+use tokio::task::unconstrained;
 use wire::Spliced;
 
 use super::socket::Socket;
@@ -46,7 +47,8 @@ impl Connection {
         mut self: Box<Self>,
         request: Request<Spliced>,
     ) -> hyper::Result<(http::response::Parts, Exchange)> {
-        let mut response = pin!(self.sender.send_request(request.map(RequestBody)));
+        // Out of tokio's cooperative budget it would ask to be polled again, through a waker that does nothing.
+        let mut response = pin!(unconstrained(self.sender.send_request(request.map(RequestBody))));
         let response = poll_fn(|cx| {
             self.drive(cx);
             response.as_mut().poll(&mut unwoken())
@@ -57,7 +59,12 @@ impl Connection {
 
     /// Notices a close that came while the connection was idle.
     pub(super) fn is_reusable(&mut self) -> bool {
-        self.drive(&mut unwoken());
+        // Out of the cooperative budget, a closed socket would look like a quiet one.
+        let look = poll_fn(|cx| {
+            self.drive(cx);
+            Poll::Ready(())
+        });
+        let _ = pin!(unconstrained(look)).poll(&mut unwoken());
         self.driver.is_some() && self.sender.is_ready()
     }
 

@@ -4,12 +4,14 @@ mod connection;
 mod origin;
 mod pool;
 mod socket;
+mod tcp;
 
 use std::time::Duration;
 
 pub(crate) use connection::Exchange;
 pub use origin::{Origin, SetupError, crypto};
 pub use pool::close_idle_connections;
+pub use tcp::Tcp;
 
 /// Says what went wrong without the address, path or body, any of which may be secret.
 #[derive(Debug, thiserror::Error)]

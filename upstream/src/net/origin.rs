@@ -23,7 +23,7 @@ use wire::Spliced;
 
 use super::connection::{Connection, Exchange};
 use super::socket::Socket;
-use super::{NetError, pool, root_cause};
+use super::{NetError, Tcp, pool, root_cause};
 
 /// Keeps address translators from forgetting a connection while a model thinks.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
@@ -135,7 +135,7 @@ impl Origin {
     }
 
     async fn connect(&self) -> Result<Box<Connection>, Box<dyn std::error::Error + Send + Sync>> {
-        let tcp = self.open_tcp().await?;
+        let tcp = Tcp(self.open_tcp().await?);
         let socket = match &self.tls {
             Some((connector, name)) => Socket::Tls(Box::new(connector.connect(name.clone(), tcp).await?)),
             None => Socket::Plain(tcp),

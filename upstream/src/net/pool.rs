@@ -42,8 +42,7 @@ pub(super) fn put(connection: Box<Connection>) {
 pub async fn close_idle_connections() {
     loop {
         tokio::time::sleep(SWEEP_EVERY).await;
-        // Out of tokio's cooperative budget, a closed socket would look like a quiet one.
-        tokio::task::unconstrained(async { sweep() }).await;
+        sweep();
     }
 }
 

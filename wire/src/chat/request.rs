@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use bytes::Bytes;
-use jiter::Peek;
 use smallvec::SmallVec;
 
 use super::BYTES_PER_TOKEN;
@@ -139,14 +138,16 @@ impl Messages {
     }
 
     fn scan_content(&mut self, content: &mut Reader<'_>) -> Scan {
-        if content.peek()? != Peek::Array {
+        if content.skip_prose() {
             return Ok(());
         }
         content.items(|part| {
             part.members(|value, key| {
                 if matches!(key.spelling, b"image_url" | b"input_audio" | b"file" | b"video_url") {
                     self.attachments += 1;
-                    self.attachment_bytes += value.span()?.len();
+                    self.attachment_bytes += value.raw()?.len();
+                } else {
+                    value.skip_prose();
                 }
                 Ok(())
             })

@@ -53,10 +53,16 @@ impl StreamReader {
         let mut length = 0;
         let mut end = None;
         for event in sse::events(&whole) {
+            let was_finished = self.transcript.is_finished();
             let relay = match self.judge(&event) {
                 Verdict::Relay => true,
                 Verdict::Hide => false,
-                Verdict::Unreadable => !closing,
+                // Half an event may have shown a finish reason that the client will never see.
+                Verdict::Unreadable if closing => {
+                    end = Some(if was_finished { Ok(()) } else { Err(Defect::CutShort) });
+                    false
+                }
+                Verdict::Unreadable => true,
                 Verdict::End(how) => end.insert(how).is_ok(),
             };
             match &mut edited {

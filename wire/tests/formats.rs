@@ -1,0 +1,183 @@
+//! Seeded property tests of the request splice and the stream reader, with `serde_json` as the independent judge.
+
+#![allow(clippy::unwrap_used, reason = "a failing helper fails its test")]
+
+use bytes::Bytes;
+use lanekeeper_wire::chat::{Defect, Delivery, Request, StreamEnd, StreamReader, Target, Transcript};
+use lanekeeper_wire::{Answer, Ending, ErrorBody, GateFields, Preset, RequestError, ToolCall};
+use policy::Usage;
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+/// Members as clients spell them, escapes and odd numbers included.
+const MEMBERS: [(&str, &str); 12] = [
+    (r#""mod\u0065l""#, r#""gpt-\u0035""#),
+    (r#""messages""#, r#"[{"role":"system","content":"a \"model\": é"}, {"content":[{"text":"x"}],"role":"user"}]"#),
+    (r#""temperature""#, "1.0"),
+    (r#""seed""#, "18446744073709551616"),
+    (r#""nested""#, r#"{"zebra":1e2,"apple":{"model":"inner","lanes":[]}}"#),
+    (r#""""#, "null"),
+    (r#""routing_mode""#, r#""cheapest""#),
+    (r#""l\u0061nes""#, r#"[ "a:b" ]"#),
+    (r#""privacy_tier""#, "null"),
+    (r#""stream""#, "true"),
+    (r#""stream_options""#, r#"{ "include_obfuscation": false }"#),
+    (r#""store""#, "true"),
+];
+
+const EVENTS: [&str; 7] = [
+    ": keep-alive",
+    r#"data: {"choices":[{"index":0,"delta":{"role":"assistant","content":""}}],"usage":null}"#,
+    r#"data: {"choices":[{"delta":{"content":"日本語 🙂\n"},"index":0}]}"#,
+    r#"data:{"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{\"a\""}}]}}]}"#,
+    r#"data: {"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]},"finish_reason":"length"}]}"#,
+    r#"data: {"choices":[],"usage":{"prompt_tokens":36,"completion_tokens":10,"total_tokens":736}}"#,
+    "data: [DONE]",
+];
+
+fn spelt_members() -> impl Strategy<Value = (String, Vec<(&'static str, &'static str)>)> {
+    let members = subsequence(MEMBERS.to_vec(), 0..=MEMBERS.len()).prop_shuffle();
+    (members, select(["", " ", "\r\n\t"].as_slice())).prop_map(|(members, gap)| {
+        let spelt: Vec<_> = members.iter().map(|(name, value)| format!("{gap}{name}{gap}:{gap}{value}{gap}")).collect();
+        (format!("{gap}{{{}{gap}}}{gap}", spelt.join(",")), members)
+    })
+}
+
+fn sent(body: &str, delivery: Delivery) -> String {
+    let target = Target::new("lane", &[("effort".to_owned(), "\"low\"".to_owned())], &Preset::COMPATIBLE);
+    let request = Request::parse(body.to_owned().into()).unwrap();
+    String::from_utf8(request.outgoing(&target, delivery).body.to_vec()).unwrap()
+}
+
+fn stream(events: &[&str], newline: &str) -> Vec<u8> {
+    events.iter().flat_map(|event| [event, newline, newline]).collect::<String>().into_bytes()
+}
+
+fn relay(bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
+    let mut reader = StreamReader::new(Transcript::new(true));
+    reader.hides_usage = true;
+    let bounds: Vec<usize> = [0].iter().chain(cuts).chain(&[bytes.len()]).copied().collect();
+    let chunks = bounds.windows(2).map(|pair| Some(Bytes::copy_from_slice(&bytes[pair[0]..pair[1]])));
+    let mut relayed = Vec::new();
+    let end = chunks.chain([None]).find_map(|chunk| {
+        let (more, end) = reader.read(chunk);
+        relayed.extend_from_slice(&more);
+        end
+    });
+    (relayed, end.unwrap(), reader.transcript)
+}
+
+fn mangled(original: Vec<u8>) -> impl Strategy<Value = Vec<u8>> {
+    let byte = prop_oneof![select(b"{}[]\",:\\\n0e-".as_slice()), any::<u8>()];
+    prop::collection::vec((any::<Index>(), prop::option::of(byte)), 1..4).prop_map(move |changes| {
+        let mut bytes = original.clone();
+        for (place, byte) in changes {
+            let place = place.index(bytes.len());
+            bytes.splice(place..=place, byte);
+        }
+        bytes
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 512, ..Default::default() })]
+
+    #[test]
+    fn a_splice_changes_only_what_it_must((body, members) in spelt_members(), mirrored: bool) {
+        let mut expected: serde_json::Map<String, Value> = serde_json::from_str(&body).unwrap();
+        let mut edited = [GateFields::NAMES.as_slice(), &["model"]].concat();
+        if mirrored {
+            edited.extend(["stream", "stream_options", "store"]);
+        }
+        expected.retain(|name, _| !edited.contains(&name.as_str()));
+        if expected.contains_key("stream") {
+            expected.entry("stream_options").or_insert(json!({}))["include_usage"] = json!(true);
+            edited.push("stream_options");
+        }
+        expected.extend([("model".to_owned(), json!("lane")), ("effort".to_owned(), json!("low"))]);
+
+        let sent = sent(&body, if mirrored { Delivery::Mirror } else { Delivery::AsAsked });
+        prop_assert_eq!(serde_json::from_str::<Value>(&sent).unwrap(), Value::Object(expected));
+        let mut rest = sent.as_str();
+        for (name, value) in members {
+            if !edited.contains(&serde_json::from_str::<String>(name).unwrap().as_str()) {
+                let after = rest.split_once(value);
+                prop_assert!(after.is_some(), "{name} is out of order or spelt differently in {sent}");
+                rest = after.unwrap().1;
+            }
+        }
+    }
+
+    #[test]
+    fn a_request_is_accepted_only_if_it_is_json(body in spelt_members().prop_flat_map(|(body, _)| mangled((body + "   ").into()))) {
+        let is_json = std::str::from_utf8(&body).is_ok() && serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok();
+        match Request::parse(body.into()) {
+            Ok(request) => {
+                prop_assert!(is_json);
+                let _ = (request.question(None), request.instructions(), request.uses_provider_tools());
+            }
+            Err(error) => prop_assert!(!is_json || !matches!(error, RequestError::Syntax { .. } | RequestError::Encoding), "{error}"),
+        }
+    }
+
+    #[test]
+    fn a_mangled_stream_reads_the_same_however_it_is_cut(bytes in mangled(stream(&EVENTS, "\n")), cuts: [Index; 5]) {
+        let mut cuts = cuts.map(|cut| cut.index(bytes.len()));
+        cuts.sort_unstable();
+        let ((_, whole_end, mut whole), (_, cut_end, mut cut)) = (relay(&bytes, &[]), relay(&bytes, &cuts));
+        prop_assert_eq!((whole_end, whole.usage(), whole.take_answer()), (cut_end, cut.usage(), cut.take_answer()));
+    }
+}
+
+#[test]
+fn a_stream_cut_at_any_byte_is_relayed_and_read_alike() {
+    let call = ToolCall { name: "f".to_owned(), arguments: r#"{"a":1}"#.to_owned() };
+    let answer = Answer { text: "日本語 🙂\n".to_owned(), tool_calls: vec![call], ending: Ending::CutOff };
+    for newline in ["\n", "\r\n"] {
+        let (bytes, without_usage) =
+            (stream(&EVENTS, newline), stream(&[&EVENTS[..5], &EVENTS[6..]].concat(), newline));
+        let every_byte: Vec<usize> = (1..bytes.len()).collect();
+        for cuts in every_byte.chunks(1).chain([&every_byte[..]]) {
+            let (relayed, end, mut transcript) = relay(&bytes, cuts);
+            assert_eq!((relayed, end), (without_usage.clone(), Ok(())), "{cuts:?}");
+            assert_eq!(transcript.usage(), Some(Usage { input: 36, output: 700, ..Usage::default() }));
+            assert_eq!(transcript.take_answer().as_ref(), Some(&answer));
+        }
+    }
+}
+
+#[test]
+fn a_stream_that_ends_before_its_finish_reason_is_cut_short_and_relays_no_half_event() {
+    let bytes = stream(&EVENTS, "\n");
+    for length in 0..stream(&EVENTS[..5], "\n").len() - "\n\n".len() {
+        let (relayed, end, _) = relay(&bytes[..length], &[]);
+        assert_eq!(end, Err(Defect::CutShort), "{length}");
+        assert!(bytes.starts_with(&relayed) && (relayed.is_empty() || relayed.ends_with(b"\n\n")), "{length}");
+    }
+}
+
+#[test]
+fn an_error_is_found_wherever_a_provider_puts_it() {
+    let events = [
+        r#"data: {"error":{"message":"m","code":502}}"#,
+        r#"data: {"choices":[{"delta":{},"error":{"message":"m"},"finish_reason":"error"}]}"#,
+        r#"data: {"choices":[],"x_groq":{"error":"m"}}"#,
+        "event: error\ndata: {\"message\":\ndata: \"m\"}",
+    ];
+    for event in events {
+        let (relayed, end, _) = relay(&stream(&[EVENTS[2], event, "data: [DONE]"], "\n"), &[]);
+        assert!(matches!(&end, Err(Defect::Reported(error)) if error.message == "m"), "{event}: {end:?}");
+        assert_eq!(relayed, stream(&EVENTS[2..3], "\n"));
+    }
+}
+
+#[test]
+fn a_clients_words_quoted_in_an_error_are_not_taken_for_its_cause() {
+    let cause = |message: &str| {
+        ErrorBody::parse(json!({ "error": { "message": message } }).to_string().as_bytes()).unwrap().cause()
+    };
+    assert!(cause("Your credit balance is too low to access the API").is_some());
+    assert_eq!(cause("Unknown parameter: 'Your credit balance is too low'"), None);
+}

@@ -21,6 +21,7 @@ pub use backup::{BackupError, Counts};
 pub use error::StoreError;
 pub use model::{Health, Lease, LogHead, LogPage, Notice, Page, Record};
 pub use store::Store;
+pub use ticket::Operation;
 pub use transaction::{Expect, Transaction};
 
 /// The version of the stored layout, on both engines.

@@ -6,13 +6,14 @@
 //! holds one number for each transaction that was open at once, however many were committed.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 /// Tells this process's slots from those of every other.
-pub(crate) static PROCESS: LazyLock<String> = LazyLock::new(|| format!("{:x}-{:x}", random_id(), random_id()));
+static PROCESS: LazyLock<Arc<str>> = LazyLock::new(|| format!("{:x}-{:x}", random_id(), random_id()).into());
 static NUMBERS: AtomicU64 = AtomicU64::new(1);
 static SLOTS: Mutex<Slots> = Mutex::new(Slots { made: 0, free: Vec::new() });
 
@@ -21,37 +22,56 @@ struct Slots {
     free: Vec<u64>,
 }
 
-#[derive(Debug)]
+/// The identity of a transaction, for one that must be applied at most once even if its process ends. Save it with
+/// what is to be written, and give it to [`Transaction::of`](crate::Transaction::of) for each attempt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Operation(pub(crate) Arc<Ticket>);
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Ticket {
+    pub(crate) process: Arc<str>,
     pub(crate) slot: u64,
     pub(crate) number: u64,
-    /// How many writes the transaction had when it was first sent.
-    pub(crate) writes: usize,
+    #[serde(skip)]
     sends: AtomicU64,
+    /// False for a copy that was read back.
+    #[serde(skip)]
+    holds_slot: bool,
 }
 
-impl Ticket {
-    pub(crate) fn take(writes: usize) -> Self {
+impl Operation {
+    pub fn begin() -> Self {
         let mut slots = SLOTS.lock();
         let slot = slots.free.pop().unwrap_or_else(|| {
             slots.made += 1;
             slots.made
         });
-        Self { slot, number: NUMBERS.fetch_add(1, Ordering::Relaxed), writes, sends: AtomicU64::new(0) }
+        let number = NUMBERS.fetch_add(1, Ordering::Relaxed);
+        Self(Arc::new(Ticket { process: PROCESS.clone(), slot, number, sends: AtomicU64::new(0), holds_slot: true }))
     }
+}
 
+impl PartialEq for Operation {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.0.process, self.0.number) == (&other.0.process, other.0.number)
+    }
+}
+
+impl Ticket {
     /// Numbers one sending: the ticket's own number the first time, and a higher one for each resend.
     pub(crate) fn next_send(&self) -> u64 {
         match self.sends.fetch_add(1, Ordering::Relaxed) {
             0 => self.number,
-            _ => NUMBERS.fetch_add(1, Ordering::Relaxed),
+            _ => NUMBERS.fetch_add(1, Ordering::Relaxed).max(self.number),
         }
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        SLOTS.lock().free.push(self.slot);
+        if self.holds_slot {
+            SLOTS.lock().free.push(self.slot);
+        }
     }
 }
 

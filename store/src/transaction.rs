@@ -6,7 +6,7 @@ use bytes::Bytes;
 use crate::error::{Result, StoreError};
 use crate::limits::{self, millis};
 use crate::model::Lease;
-use crate::ticket::{Ticket, random_id};
+use crate::ticket::{Operation, Ticket, random_id};
 
 /// What a record must be for a write to go ahead. An expired record is absent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,9 @@ pub enum Expect {
 pub struct Transaction {
     pub(crate) org: Arc<str>,
     pub(crate) writes: Arc<Vec<Write>>,
-    ticket: Arc<OnceLock<Ticket>>,
+    operation: Arc<OnceLock<Operation>>,
+    /// How many writes it had when it was first sent.
+    sent_writes: Arc<OnceLock<usize>>,
 }
 
 /// One change to the collection, log, table, queue or topic called `name`.
@@ -64,6 +66,10 @@ pub(crate) enum Action {
         field: String,
         delta: i128,
     },
+    Raise {
+        field: String,
+        floor: i128,
+    },
     ExpireCounters {
         ttl: u64,
     },
@@ -92,7 +98,12 @@ pub(crate) enum Action {
 
 impl Transaction {
     pub fn new(org: &str) -> Self {
-        Self { org: org.into(), writes: Arc::default(), ticket: Arc::default() }
+        Self { org: org.into(), writes: Arc::default(), operation: Arc::default(), sent_writes: Arc::default() }
+    }
+
+    /// Of all the transactions of one operation, only the first to arrive is applied. They take no preconditions.
+    pub fn of(org: &str, operation: &Operation) -> Self {
+        Self { operation: Arc::new(operation.clone().into()), ..Self::new(org) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -134,6 +145,11 @@ impl Transaction {
         self.push(table, Action::Add { field: field.into(), delta })
     }
 
+    /// Makes the counter at least `floor`.
+    pub fn raise(&mut self, table: &str, field: &str, floor: i128) -> &mut Self {
+        self.push(table, Action::Raise { field: field.into(), floor })
+    }
+
     /// Sets or renews the expiry of a table that exists. Adding leaves the expiry as it is.
     pub fn expire_counters(&mut self, table: &str, ttl: Duration) -> &mut Self {
         self.push(table, Action::ExpireCounters { ttl: millis(ttl) })
@@ -170,7 +186,7 @@ impl Transaction {
     }
 
     pub(crate) fn ticket(&self) -> &Ticket {
-        self.ticket.get_or_init(|| Ticket::take(self.writes.len()))
+        &self.operation.get_or_init(Operation::begin).0
     }
 
     /// The size of its names and values, or why it cannot be sent.
@@ -185,7 +201,7 @@ impl Transaction {
         within("its number of writes and log entries", items, limits::TRANSACTION_ITEMS).map_err(refuse)?;
         within("its size in bytes", bytes, limits::TRANSACTION_BYTES).map_err(refuse)?;
         // Otherwise the added writes would be taken for a duplicate and silently dropped.
-        if self.ticket().writes != self.writes.len() {
+        if *self.sent_writes.get_or_init(|| self.writes.len()) != self.writes.len() {
             return Err(refuse("it was changed after it was first sent".into()));
         }
         Ok(bytes)
@@ -205,7 +221,7 @@ impl Write {
                 (id, std::slice::from_ref(value))
             }
             Action::Append { entries, .. } => ("", entries),
-            Action::Add { field, delta } => {
+            Action::Add { field, delta } | Action::Raise { field, floor: delta } => {
                 within("a counter's change", delta.unsigned_abs(), limits::DELTA)?;
                 (field, &[])
             }

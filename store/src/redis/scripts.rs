@@ -6,7 +6,6 @@ use redis::{Script, ScriptInvocation, ToRedisArgs};
 
 use super::keys;
 use crate::limits::{RESEND_WINDOW, TRIP_BYTES, millis};
-use crate::ticket::PROCESS;
 use crate::transaction::{Action, Expect, Transaction, Write};
 
 const ALLOW_OOM: &str = " flags=allow-oom";
@@ -32,11 +31,18 @@ pub(super) fn for_org(script: &'static Script, org: &str) -> ScriptInvocation<'s
 
 pub(super) fn commit(transaction: &Transaction, channel: &str) -> ScriptInvocation<'static> {
     let grows = transaction.writes.iter().any(|write| {
-        matches!(write.action, Action::Put { .. } | Action::Append { .. } | Action::Add { .. } | Action::Enqueue { .. })
+        matches!(
+            write.action,
+            Action::Put { .. }
+                | Action::Append { .. }
+                | Action::Add { .. }
+                | Action::Raise { .. }
+                | Action::Enqueue { .. }
+        )
     });
     let mut call = for_org(if grows { &COMMIT } else { &COMMIT_WITHOUT_GROWTH }, &transaction.org);
     let ticket = transaction.ticket();
-    call.arg((&*PROCESS, ticket.slot, ticket.number, ticket.next_send(), millis(RESEND_WINDOW)));
+    call.arg((&*ticket.process, ticket.slot, ticket.number, ticket.next_send(), millis(RESEND_WINDOW)));
     for Write { name, action } in transaction.writes.iter() {
         let (verb, id, expected, args): (_, &str, _, _) = match action {
             Action::Put { id, value, expect, ttl } => ("put", id, expectation(*expect), list((&value[..], ttl))),
@@ -49,6 +55,7 @@ pub(super) fn commit(transaction: &Transaction, channel: &str) -> ScriptInvocati
             Action::Trim { through } => ("trim", "", None, list(through)),
             Action::ExpireLog { ttl } => ("expire_log", "", None, list(ttl)),
             Action::Add { field, delta } => ("add", field, None, list(digits(*delta))),
+            Action::Raise { field, floor } => ("raise", field, None, list(digits(*floor))),
             Action::ExpireCounters { ttl } => ("expire_counters", "", None, list(ttl)),
             Action::Enqueue { id, payload, delay, attempts } => {
                 ("enqueue", id, None, list((&payload[..], delay, attempts)))

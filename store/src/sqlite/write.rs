@@ -8,7 +8,6 @@ use super::sql::{Sql, parsed};
 use crate::engine::Place;
 use crate::limits::{RESEND_WINDOW, millis};
 use crate::model::Lease;
-use crate::ticket::PROCESS;
 use crate::transaction::{Action, Expect, Transaction, Write};
 
 pub(super) enum Outcome {
@@ -20,7 +19,7 @@ pub(super) enum Outcome {
 pub(super) fn commit(sql: Sql, transaction: &Transaction) -> Result<Outcome> {
     let (org, ticket) = (&*transaction.org, transaction.ticket());
     let query = "SELECT number FROM tickets WHERE process = ? AND org = ? AND slot = ?";
-    if sql.find(query, (&*PROCESS, org, ticket.slot), |row| row.get(0))? >= Some(ticket.number) {
+    if sql.find(query, (&*ticket.process, org, ticket.slot), |row| row.get(0))? >= Some(ticket.number) {
         return Ok(Outcome::AppliedBefore);
     }
     for (index, write) in transaction.writes.iter().enumerate() {
@@ -32,7 +31,10 @@ pub(super) fn commit(sql: Sql, transaction: &Transaction) -> Result<Outcome> {
         apply(sql, org, write)?;
     }
     let expires = sql.now + millis(RESEND_WINDOW);
-    sql.run("REPLACE INTO tickets VALUES (?, ?, ?, ?, ?)", (&*PROCESS, org, ticket.slot, ticket.number, expires))?;
+    sql.run(
+        "REPLACE INTO tickets VALUES (?, ?, ?, ?, ?)",
+        (&*ticket.process, org, ticket.slot, ticket.number, expires),
+    )?;
     Ok(Outcome::Applied)
 }
 
@@ -69,7 +71,8 @@ fn apply(sql: Sql, org: &str, Write { name, action }: &Write) -> Result<()> {
         Action::Append { entries, new_epoch, new_first, .. } => append(sql, org, name, entries, *new_epoch, *new_first),
         Action::Trim { through } => trim(sql, org, name, *through),
         Action::ExpireLog { ttl } => expire(sql, "logs", org, name, *ttl),
-        Action::Add { field, delta } => add(sql, org, name, field, *delta),
+        Action::Add { field, delta } => count(sql, org, name, field, |value| value.saturating_add(*delta)),
+        Action::Raise { field, floor } => count(sql, org, name, field, |value| value.max(*floor)),
         Action::ExpireCounters { ttl } => expire(sql, "counter_tables", org, name, *ttl),
         Action::Enqueue { id, payload, delay, attempts } => sql.run(
             "INSERT INTO work VALUES (?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT DO NOTHING",
@@ -117,7 +120,7 @@ fn expire(sql: Sql, table: &str, org: &str, name: &str, ttl: u64) -> Result<usiz
     sql.run(&update, (sql.now + ttl, org, name, sql.now))
 }
 
-fn add(sql: Sql, org: &str, name: &str, field: &str, delta: i128) -> Result<usize> {
+fn count(sql: Sql, org: &str, name: &str, field: &str, change: impl FnOnce(i128) -> i128) -> Result<usize> {
     let key: i64 = match read::counter_table(sql, org, name)? {
         Some((key, _)) => key,
         None => {
@@ -128,7 +131,7 @@ fn add(sql: Sql, org: &str, name: &str, field: &str, delta: i128) -> Result<usiz
     };
     let query = "SELECT value FROM counters WHERE counter_table = ? AND field = ?";
     let value: i128 = sql.find(query, (key, field), |row| parsed(row, 0))?.unwrap_or(0);
-    sql.run("REPLACE INTO counters VALUES (?, ?, ?)", (key, field, value.saturating_add(delta).to_string()))
+    sql.run("REPLACE INTO counters VALUES (?, ?, ?)", (key, field, change(value).to_string()))
 }
 
 pub(super) fn lease(sql: Sql, Place { org, name }: &Place, duration: u64, limit: usize) -> Result<Vec<Lease>> {

@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use redis::{FromRedisValue, RedisResult};
 use tempfile::TempDir;
@@ -126,9 +125,8 @@ impl RedisServer {
         let transport = Transport::new(ca_file.is_some(), ca_file.as_deref()).expect("the CA file");
         let login = Login { user: None, password: self.options.password.clone() };
         let client = transport.client(&Address { host: "127.0.0.1".into(), port: self.port }, &login, 0)?;
-        let mut connection = client.get_connection_with_timeout(Duration::from_secs(10))?;
-        connection.set_read_timeout(Some(Duration::from_secs(10)))?;
-        redis::Cmd::new().arg(words).query(&mut connection)
+        // No timeouts: a read that has one fails whenever a child process of the test changes state.
+        redis::Cmd::new().arg(words).query(&mut client.get_connection()?)
     }
 
     /// SIGKILL. Its files stay.

@@ -88,14 +88,27 @@ function apply.expire_log(name, _, write)
 end
 
 -- HINCRBY ends at 64 bits, and would fail halfway through the transaction. Only the high digit is signed.
-function apply.add(name, field, write)
-  local BASE, key = 1e13, org .. 'counters:' .. name
+local function find_counter(name, field)
   if not alive(counters_deadline(name)) then remove('counters', name) end
-  local high, middle, low = (call('HGET', key, field) or '0 0 0'):match('(%S+) (%S+) (%S+)')
+  return (call('HGET', org .. 'counters:' .. name, field) or '0 0 0'):match('(%S+) (%S+) (%S+)')
+end
+
+local function save_counter(name, field, digits)
+  call('HSET', org .. 'counters:' .. name, field, string.format('%d %d %d', unpack(digits, 1, 3)))
+end
+
+function apply.add(name, field, write)
+  local BASE, high, middle, low = 1e13, find_counter(name, field)
   high, middle, low = high + write[1], middle + write[2], low + write[3]
   if low >= BASE then middle, low = middle + 1, low - BASE end
   if middle >= BASE then high, middle = high + 1, middle - BASE end
-  call('HSET', key, field, string.format('%d %d %d', high, middle, low))
+  save_counter(name, field, {high, middle, low})
+end
+
+function apply.raise(name, field, write)
+  local digits, i = {find_counter(name, field)}, 1
+  while i < 3 and write[i] - digits[i] == 0 do i = i + 1 end
+  save_counter(name, field, write[i] - digits[i] > 0 and write or digits)
 end
 
 function apply.expire_counters(name, _, write)

@@ -21,10 +21,6 @@ pub(crate) fn hour(time: Timestamp) -> String {
     period(time, "yyyy-mm-ddThh".len())
 }
 
-pub(crate) fn minute(time: Timestamp) -> String {
-    period(time, "yyyy-mm-ddThh:mm".len())
-}
-
 fn period(time: Timestamp, length: usize) -> String {
     format!("{:.length$}", routing::iso_time(time))
 }

@@ -8,19 +8,22 @@ use policy::Rules;
 use routing::{Ask, Caller, Eval, Org, Refusal, Selection, Snapshot};
 use store::{Notice, Store, StoreError};
 use tokio::runtime::Handle;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use upstream::Buffers;
 
+use crate::blocks::HeldOrders;
 use crate::events::VERDICTS_TOPIC;
 use crate::saved::Saved;
-use crate::{Events, Ledger, Metrics, Scorecards, Shadow};
+use crate::{Events, Ledger, Metrics, Scorecards, Shadow, now};
 
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// Notices are only a hint, so everything is checked this often regardless.
 const FULL_SYNC_EVERY: Duration = Duration::from_secs(10);
 const REVIEW_EVERY: Duration = Duration::from_millis(250);
+/// A reload waits no longer than this for a shared store.
+const RELOAD_PATIENCE: Duration = Duration::from_secs(1);
 /// A reload or an eviction can come between folding a bar and using it.
 const MAX_FOLDS: usize = 3;
 
@@ -36,7 +39,7 @@ pub struct Jobs {
     /// Runs everything that talks to the store.
     pub runtime: Handle,
     pub(crate) saved: Saved,
-    pub(crate) following_blocks: tokio::sync::Mutex<()>,
+    pub(crate) following_blocks: tokio::sync::Mutex<HeldOrders>,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -54,9 +57,9 @@ impl Jobs {
         let (config, metrics) = (&snapshot.config, Arc::new(Metrics::new()));
         let buffers = Buffers::new(config.limits.max_buffered_bytes);
         let events = Arc::new(Events::new(store.clone(), metrics.clone()));
-        let saved = if store.is_shared() { Saved::in_store_dir(&config.store.dir) } else { Saved::default() };
+        let saved = if store.is_shared() { Saved::open(&config.store.dir, now()) } else { Saved::default() };
         let jobs = Arc::new(Self {
-            ledger: Ledger::new(store.clone(), metrics.clone()),
+            ledger: Ledger::new(store.clone(), metrics.clone(), saved.clone()),
             scorecards: Scorecards::new(store.clone(), events.clone(), metrics.clone(), saved.clone()),
             shadow: Shadow::new(shadow_runtimes, config.limits.shadow_queue_bytes, buffers.clone()),
             snapshot: ArcSwap::from_pointee(snapshot),
@@ -72,7 +75,7 @@ impl Jobs {
         });
         let notices = jobs.store.notices();
         let snapshot = jobs.snapshot.load_full();
-        snapshot.orgs.values().for_each(|org| jobs.recall_blocks(org));
+        jobs.recall_blocks(&snapshot).await;
         jobs.adopt(snapshot).await;
         jobs.spawn(jobs.clone().keep_verdicts(notices));
         jobs.spawn(jobs.clone().keep_books());
@@ -90,10 +93,13 @@ impl Jobs {
     /// Gives a snapshot its verdicts, blocks and spend, and then makes it the one that requests see.
     pub async fn adopt(&self, snapshot: Arc<Snapshot>) {
         self.events.webhooks.adopt(&snapshot.config.webhooks);
+        self.scorecards.follow(&snapshot);
+        let is_reload = !Arc::ptr_eq(&snapshot, &self.snapshot.load());
+        let patience = if is_reload && self.store.is_shared() { RELOAD_PATIENCE } else { Duration::MAX };
         // If the store is down, these have nothing to add to what the node holds, and are made up for later.
-        let _ = self.follow_all_blocks(&snapshot).await;
-        let _ = self.ledger.flush(&snapshot, &self.events).await;
-        self.scorecards.adopt(&snapshot).await;
+        let (blocks, spend) = (self.follow_all_blocks(&snapshot), self.ledger.flush(&snapshot, &self.events));
+        let _ = timeout(patience, async { tokio::join!(blocks, spend, self.scorecards.sync(true)) }).await;
+        self.scorecards.adopt(&snapshot);
         self.shadow.forget_all_but(&snapshot);
         self.snapshot.store(snapshot);
     }
@@ -121,8 +127,8 @@ impl Jobs {
     pub async fn flush(&self) -> Result<(), StoreError> {
         let synced = self.scorecards.sync(false).await;
         self.scorecards.review(false);
-        synced?;
         self.ledger.flush(&self.snapshot.load_full(), &self.events).await?;
+        synced?;
         self.events.flush().await
     }
 
@@ -143,29 +149,32 @@ impl Jobs {
         self.tasks.close();
         self.tasks.wait().await;
         if let Err(error) = self.flush().await {
-            tracing::error!(%error, "stopping with spend and events that the store does not have");
+            tracing::warn!(%error, "stopping with scores and spend that the store does not have");
         }
-        self.scorecards.save(true);
+        self.save(true);
     }
 
     async fn keep_verdicts(self: Arc<Self>, mut notices: tokio::sync::broadcast::Receiver<Notice>) {
         let mut full_due = Instant::now() + FULL_SYNC_EVERY;
-        let is_about_verdicts =
-            |notice| !matches!(notice, Ok(Notice::Changed { topic, .. }) if topic != VERDICTS_TOPIC);
+        let is_about_verdicts = |notice| !matches!(notice, Notice::Changed { topic, .. } if topic != VERDICTS_TOPIC);
         loop {
-            let noticed = async { while !is_about_verdicts(notices.recv().await) {} };
+            // A notice that was missed may have been one.
+            let noticed = async { while !notices.recv().await.map_or(true, is_about_verdicts) {} };
             let noticed = tokio::select! {
                 () = noticed, if self.store.is_shared() => true,
                 () = self.scorecards.urgent.notified() => false,
                 () = sleep(SYNC_EVERY) => false,
             };
-            // One sync answers all the notices that have come so far.
-            notices = notices.resubscribe();
             let full = self.store.is_shared() && (noticed || Instant::now() >= full_due);
+            if full {
+                // One full sync answers all the notices that have come so far.
+                notices = notices.resubscribe();
+            }
             let blocks = async { if full { self.follow_all_blocks(&self.snapshot.load_full()).await } else { Ok(()) } };
             // The store logs its own outages, once each.
-            if let (Ok(()), Ok(()), true) = (blocks.await, self.scorecards.sync(full).await, full) {
-                full_due = Instant::now() + FULL_SYNC_EVERY;
+            let synced = blocks.await.and(self.scorecards.sync(full).await);
+            if full {
+                full_due = Instant::now() + synced.map_or(Duration::ZERO, |()| FULL_SYNC_EVERY);
             }
         }
     }
@@ -176,7 +185,7 @@ impl Jobs {
             sleep(SYNC_EVERY).await;
             let flushed = self.ledger.flush(&self.snapshot.load_full(), &self.events).await;
             if let (Err(error), false) = (&flushed, std::mem::replace(&mut failing, flushed.is_err())) {
-                tracing::warn!(%error, "spend is being held in memory until the store takes it");
+                tracing::warn!(%error, "spend is being held on this node until the store takes it");
             }
         }
     }
@@ -197,8 +206,17 @@ impl Jobs {
             self.scorecards.review(false);
             if self.saved.is_on() {
                 let jobs = self.clone();
-                let _ = tokio::task::spawn_blocking(move || jobs.scorecards.save(false)).await;
+                let _ = tokio::task::spawn_blocking(move || jobs.save(false)).await;
             }
+        }
+    }
+
+    /// Brings the saved snapshot up to date. It blocks.
+    fn save(&self, all: bool) {
+        if self.saved.is_on() {
+            self.ledger.save();
+            self.scorecards.save(all);
+            self.saved.note_alive(now());
         }
     }
 

@@ -2,7 +2,9 @@
 
 mod books;
 mod budgets;
+mod outbox;
 mod postings;
+mod rates;
 mod reports;
 mod tally;
 
@@ -11,44 +13,42 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use policy::Money;
 use routing::{Account, Route, Snapshot};
-use store::{Store, StoreError, Transaction};
+use store::{Store, StoreError};
 use thread_local::ThreadLocal;
 use upstream::{Outcome, Receipt};
 
 use crate::metrics::owned;
+use crate::saved::Saved;
 use crate::{Events, Metrics, now};
-use budgets::Budgets;
+use budgets::{Budgets, Limit};
+use outbox::Outbox;
 use postings::Postings;
+use rates::Rates;
 pub use reports::{RouteBooks, UsageRow};
 pub use tally::Purpose;
 use tally::Shard;
+
+const FILE: &str = "ledger";
 
 pub struct Ledger {
     store: Store,
     metrics: Arc<Metrics>,
     /// Only the flush ever takes another thread's lock.
     shards: ThreadLocal<Mutex<Shard>>,
-    /// Merged by counter, so an outage makes this no larger than the number of counters in use.
+    /// Since the last flush.
     unsent: Mutex<Postings>,
-    flushing: tokio::sync::Mutex<Flushing>,
-}
-
-#[derive(Default)]
-struct Flushing {
-    /// Sent with an unknown outcome. The store applies a resend at most once.
-    in_doubt: Vec<Transaction>,
-    budgets: Budgets,
+    outbox: Mutex<Outbox>,
+    flushing: tokio::sync::Mutex<(Budgets, Rates)>,
+    saved: Saved,
+    /// The outbox as it is on disk.
+    on_disk: Mutex<Option<Outbox>>,
 }
 
 impl Ledger {
-    pub(crate) fn new(store: Store, metrics: Arc<Metrics>) -> Self {
-        Self {
-            store,
-            metrics,
-            shards: ThreadLocal::new(),
-            unsent: Mutex::default(),
-            flushing: tokio::sync::Mutex::default(),
-        }
+    pub(crate) fn new(store: Store, metrics: Arc<Metrics>, saved: Saved) -> Self {
+        let outbox = Mutex::new(saved.read(FILE).map(|outbox: Outbox| outbox.resume(now())).unwrap_or_default());
+        let (shards, unsent, flushing, on_disk) = Default::default();
+        Self { store, metrics, shards, unsent, outbox, flushing, saved, on_disk }
     }
 
     pub fn record(&self, account: &Account, purpose: Purpose, receipt: &Receipt) {
@@ -96,20 +96,41 @@ impl Ledger {
 
     /// Stores everything recorded so far, and learns what the rest of the fleet has spent.
     pub(crate) async fn flush(&self, snapshot: &Snapshot, events: &Events) -> Result<(), StoreError> {
-        let Flushing { in_doubt, budgets } = &mut *self.flushing.lock().await;
-        let marks = budgets.mark(snapshot, &mut self.unsent.lock(), now());
+        let (budgets, rates) = &mut *self.flushing.lock().await;
+        let now = now();
+        let limits = Limit::mark_all(snapshot, now);
         self.drain();
-        self.send(in_doubt).await?;
-        *in_doubt = std::mem::take(&mut *self.unsent.lock()).into_transactions();
-        self.send(in_doubt).await?;
-        budgets.settle(marks, &self.store, events).await
+        let mut postings = std::mem::take(&mut *self.unsent.lock());
+        rates.report(snapshot, &mut postings);
+        self.outbox.lock().put(postings, now);
+
+        let exchange = async {
+            self.send().await?;
+            budgets::read_totals(&limits, &self.store, &self.outbox).await?;
+            if self.store.is_shared() { rates.learn(snapshot, &self.store).await } else { Ok(()) }
+        };
+        let exchanged = exchange.await;
+        if exchanged.is_err() {
+            *rates = Rates::default();
+        }
+        budgets.settle(&limits, &mut self.outbox.lock(), now, events);
+        exchanged
     }
 
-    async fn send(&self, transactions: &mut Vec<Transaction>) -> Result<(), StoreError> {
-        while let Some(transaction) = transactions.last() {
-            self.store.commit(transaction).await?;
-            transactions.pop();
+    /// Keeps on disk what the store has yet to take, and the totals that budgets rest on. It blocks.
+    pub(crate) fn save(&self) {
+        let mut on_disk = self.on_disk.lock();
+        let outbox = self.outbox.lock().clone();
+        if on_disk.as_ref() != Some(&outbox) && self.saved.write(FILE, &outbox) {
+            *on_disk = Some(outbox);
         }
-        Ok(())
+    }
+
+    async fn send(&self) -> Result<(), StoreError> {
+        loop {
+            let Some(transaction) = self.outbox.lock().first() else { return Ok(()) };
+            self.store.commit(&transaction).await?;
+            self.outbox.lock().acknowledge_first();
+        }
     }
 }

@@ -5,28 +5,21 @@ use std::sync::Arc;
 
 use policy::{Money, Timestamp, Usage};
 use routing::Route;
-use store::Transaction;
 use upstream::Receipt;
 
-use super::books::{Book, field};
+use super::books::{Book, Counter, field};
 use super::tally::{Purpose, Tally};
 use crate::clock;
 
-/// Redis serves nobody else while it applies a transaction.
-const MAX_WRITES: usize = 2000;
-
 #[derive(Default)]
 pub(super) struct Postings {
-    by_org: BTreeMap<Arc<str>, BTreeMap<(Book, String), i128>>,
+    pub(super) by_org: BTreeMap<Arc<str>, BTreeMap<Counter, i128>>,
 }
 
 impl Postings {
-    pub(super) fn add(&mut self, org: &Arc<str>, book: &Book, field: String, amount: i128) {
+    pub(super) fn add(&mut self, org: &Arc<str>, counter: Counter, amount: i128) {
         if amount != 0 {
-            let total = self.by_org.entry(org.clone()).or_default().entry((book.clone(), field)).or_default();
-            // Only a provider's absurd usage comes near the store's limit, and it must not jam the ledger.
-            let limit = (store::limits::DELTA / 1_000_000) as i128;
-            *total = total.saturating_add(amount).clamp(-limit, limit);
+            accrue(self.by_org.entry(org.clone()).or_default().entry(counter).or_default(), amount);
         }
     }
 
@@ -56,14 +49,14 @@ impl Postings {
         ];
         let usage = Book::Usage(clock::day(now));
         for (measure, amount) in counts.into_iter().chain(measures) {
-            self.add(org, &usage, field(&[&row, purpose.as_str(), measure]), amount);
+            self.add(org, (usage.clone(), field(&[&row, purpose.as_str(), measure])), amount);
         }
-        self.add(org, &Book::budget(now), "spent".to_owned(), cost);
+        self.add(org, Book::budget(now), cost);
 
         let Some(route) = route else { return };
         self.add_to_route(route, &[purpose.as_str()], cost);
         if purpose == Purpose::Shadow {
-            return self.add(org, &Book::shadow_spend(now), route.config.name.to_string(), cost);
+            return self.add(org, Book::shadow_spend(&route.config.name, now), cost);
         }
         counts.into_iter().for_each(|(measure, count)| self.add_to_route(route, &[measure], count));
         if route.baseline().is_some_and(|baseline| baseline.key == tally.lane.key) {
@@ -90,29 +83,14 @@ impl Postings {
     }
 
     fn add_to_route(&mut self, route: &Route, name: &[&str], amount: i128) {
-        self.add(&route.config.org, &Book::Route(route.config.name.to_string()), field(name), amount);
+        self.add(&route.config.org, (Book::Route(route.config.name.to_string()), field(name)), amount);
     }
+}
 
-    pub(super) fn into_transactions(self) -> Vec<Transaction> {
-        let mut transactions = Vec::new();
-        for (org, postings) in self.by_org {
-            for postings in Vec::from_iter(postings).chunks(MAX_WRITES) {
-                let mut transaction = Transaction::new(&org);
-                for postings in postings.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
-                    let Some(((book, _), _)) = postings.first() else { continue };
-                    let table = book.table();
-                    for ((_, field), amount) in postings {
-                        transaction.add(&table, field, *amount);
-                    }
-                    if let Some(retention) = book.retention() {
-                        transaction.expire_counters(&table, retention);
-                    }
-                }
-                transactions.push(transaction);
-            }
-        }
-        transactions
-    }
+/// Only a provider's absurd usage comes near the store's limit, and it must not jam the ledger.
+pub(super) fn accrue(total: &mut i128, amount: i128) {
+    let limit = (store::limits::DELTA / 1_000_000) as i128;
+    *total = total.saturating_add(amount).clamp(-limit, limit);
 }
 
 pub(super) fn reprice(route: &Route, usage: &Usage) -> Money {

@@ -1,14 +1,14 @@
-//! One organization's logs, and the verdicts and events that follow from them. No I/O.
+//! One organization's logs, and the verdicts that follow from them. No I/O.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use policy::{Entry, Rules, Scorecard, Status, Timestamp, Transition};
+use policy::{Entry, Rules, Scorecard, Timestamp, Transition};
 use routing::{Eval, Org, Route, Standings};
-use serde_json::json;
 use upstream::Lane;
 
+use super::changes::{Change, EVENT_LOOKBACK};
 use super::replica::{Held, Replica, Stretch};
 use crate::Event;
 
@@ -16,8 +16,6 @@ use crate::Event;
 const REPUBLISH_AFTER: Duration = Duration::from_millis(20);
 /// Plans age even without scores: standbys fall due, and skipped turns return.
 const LONGEST_REVIEW: Duration = Duration::from_secs(30);
-/// A node that starts looks this far back for a change whose event a crash may have lost.
-const EVENT_LOOKBACK: Duration = Duration::from_hours(24);
 /// Per-request bars kept folded for each eval.
 const MAX_BARS: usize = 64;
 
@@ -25,7 +23,7 @@ const MAX_BARS: usize = 64;
 pub(super) struct Board {
     pub(super) logs: HashMap<Arc<str>, Followed>,
     org: Option<Arc<Org>>,
-    readers: Vec<Reader>,
+    pub(super) readers: Vec<Reader>,
     /// Raised since they were last taken.
     pub(super) events: Vec<Event>,
 }
@@ -34,18 +32,20 @@ pub(super) struct Board {
 pub(super) struct Followed {
     pub(super) replica: Replica,
     /// The position of its reader, and of its lane among that reader's.
-    reader: Option<(usize, usize)>,
+    pub(super) reader: Option<(usize, usize)>,
     pub(super) changed_at: Timestamp,
     /// When this node last saved it to disk.
     pub(super) saved_at: Timestamp,
     too_slow: bool,
-    stale_reported: Option<Timestamp>,
+    pub(super) stale_reported: Option<Timestamp>,
+    /// The latest score to change a standing that has no event, so that other nodes are told when it is stored.
+    pub(super) news: Option<u64>,
 }
 
 /// A route or an eval, which publishes what its logs say.
-struct Reader {
+pub(super) struct Reader {
     subject: Subject,
-    logs: Vec<(Arc<Lane>, Arc<str>)>,
+    pub(super) logs: Vec<(Arc<Lane>, Arc<str>)>,
     published_at: Timestamp,
     due: Timestamp,
 }
@@ -54,15 +54,6 @@ enum Subject {
     Route(Arc<Route>),
     /// With the bars that requests have asked for, oldest first.
     Eval(Arc<Eval>, Vec<Rules>),
-}
-
-/// A change in whether a route's lane may serve.
-struct Change {
-    /// `None` for one that only matters if it leaves the route with no lane.
-    kind: Option<&'static str>,
-    at: Timestamp,
-    cause: u64,
-    reason: String,
 }
 
 /// Every log that an organization's routes and evals read.
@@ -103,7 +94,7 @@ impl Board {
 
     /// Gives the change of standing that the score makes, and whether an older score was dropped for it.
     pub(super) fn record(&mut self, log: &str, entry: Entry, now: Timestamp) -> (Option<Transition>, bool) {
-        let (lead, at) = (self.lead(log), entry.at);
+        let (lead, id, at) = (self.lead(log), entry.id, entry.at);
         let Some(followed) = self.logs.get_mut(log) else { return (None, false) };
         let suspicious = |replica: &mut Replica| lead.is_some_and(|rules| replica.card(rules).suspicious());
         let was_suspicious = suspicious(&mut followed.replica);
@@ -114,6 +105,7 @@ impl Board {
         followed.changed_at = now;
         if transition.is_some() {
             followed.saved_at = Timestamp::default();
+            followed.news = lead.is_none().then_some(id);
         }
         let urgent = transition.is_some() || was_suspicious != suspicious(&mut followed.replica);
         if let Some((position, _)) = followed.reader {
@@ -213,60 +205,6 @@ impl Board {
             }
         }
     }
-
-    fn report_stale(&mut self, position: usize, now: Timestamp) {
-        let Some(rules) = self.readers[position].lead() else { return };
-        for lane in 0..self.readers[position].logs.len() {
-            let Some(followed) = self.logs.get_mut(&self.readers[position].logs[lane].1) else { continue };
-            let Some(card) = followed.replica.confirmed(rules) else { continue };
-            let standing = card.standing(now);
-            let was_admitted = || standing.computed_at.is_some_and(|newest| card.standing(newest).admitted());
-            if let Some(at) =
-                standing.stale_at.filter(|at| standing.status == Status::Stale && now.since(*at) < EVENT_LOOKBACK)
-                && was_admitted()
-                && followed.stale_reported.replace(at) != Some(at)
-            {
-                self.report(
-                    position,
-                    lane,
-                    Change { kind: Some("lane.stale"), at, cause: 0, reason: standing.reason },
-                    true,
-                );
-            }
-        }
-    }
-
-    fn report(&mut self, position: usize, lane: usize, change: Change, is_latest: bool) {
-        let reader = &self.readers[position];
-        let (Some(route), Some((lane, log))) = (reader.route(), reader.logs.get(lane)) else { return };
-        let cause = format!("{log}/{:x}", change.cause);
-        if let Some(kind) = change.kind {
-            let (name, eval_id) = (&route.config.name, &route.eval.config.id);
-            let data = json!({ "route": name, "eval_id": eval_id, "lane_key": lane.key, "reason": change.reason });
-            self.events.push(Event::new(&route.config.org, kind, change.at, &cause, data));
-        }
-        if is_latest && change.kind != Some("lane.admitted") {
-            self.events.extend(fallback_event(route, &lane.key, change.at, &cause, &change.reason));
-        }
-    }
-}
-
-/// The event for a route that has just lost this lane, if it now has none.
-pub(crate) fn fallback_event(route: &Route, lane: &str, at: Timestamp, cause: &str, why: &str) -> Option<Event> {
-    let fallback = route.fallback.as_ref().map(|fallback| &fallback.key);
-    let outcome =
-        fallback.map_or("requests are refused".to_owned(), |fallback| format!("{fallback} serves as the fallback"));
-    let reason = format!("No lane passes, so {outcome}. The last was {lane}. {why}");
-    let data = json!({ "route": route.config.name, "lane_key": lane, "fallback": fallback, "reason": reason });
-    // A millisecond later, so that it is listed after its cause.
-    let at = at + Duration::from_millis(1);
-    route
-        .verdict
-        .load()
-        .plan
-        .serving
-        .is_empty()
-        .then(|| Event::new(&route.config.org, "route.fallback", at, cause, data))
 }
 
 impl Followed {
@@ -282,14 +220,14 @@ impl Followed {
 }
 
 impl Reader {
-    fn route(&self) -> Option<&Route> {
+    pub(super) fn route(&self) -> Option<&Route> {
         match &self.subject {
             Subject::Route(route) => Some(route),
             Subject::Eval(..) => None,
         }
     }
 
-    fn lead(&self) -> Option<Rules> {
+    pub(super) fn lead(&self) -> Option<Rules> {
         self.route().map(|route| route.config.rules)
     }
 }

@@ -1,10 +1,11 @@
 //! Scorecards: every node appends its scores to the same logs, follows them, and publishes what they fold into.
 
 mod board;
+mod changes;
 mod replica;
 mod sync;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,14 +16,17 @@ use store::{Store, StoreError};
 use tokio::sync::Notify;
 
 use crate::metrics::owned;
-use crate::saved::Saved;
+use crate::saved::{Saved, log_file};
 use crate::{Events, Metrics, now};
-pub(crate) use board::fallback_event;
 use board::{Board, Followed, logs_of};
+pub(crate) use changes::fallback_event;
 use replica::Replica;
 
 /// A changed log is saved to disk this often, and at once when a standing changes.
 const SAVE_EVERY: Duration = Duration::from_secs(60);
+
+/// Each with its organization.
+type LogNames = BTreeSet<(Arc<str>, Arc<str>)>;
 
 pub struct Scorecards {
     store: Store,
@@ -33,14 +37,16 @@ pub struct Scorecards {
     boards: Mutex<BTreeMap<Arc<str>, Board>>,
     /// Lets one sync run at a time. True while the last one failed, so that the next is a full one.
     behind: tokio::sync::Mutex<bool>,
+    /// Lets one save run at a time. Holds the logs that were followed at the last one.
+    saving: Mutex<LogNames>,
     /// A standing has changed here, so the fleet should hear of it without waiting for the next sync.
     pub(crate) urgent: Notify,
 }
 
 impl Scorecards {
     pub(crate) fn new(store: Store, events: Arc<Events>, metrics: Arc<Metrics>, saved: Saved) -> Self {
-        let (boards, behind, urgent) = Default::default();
-        Self { store, events, metrics, saved, boards, behind, urgent }
+        let (boards, behind, saving, urgent) = Default::default();
+        Self { store, events, metrics, saved, boards, behind, saving, urgent }
     }
 
     /// A score for a log that the config no longer has is dropped.
@@ -73,27 +79,28 @@ impl Scorecards {
         self.with_board(org, history).flatten().unwrap_or_default()
     }
 
-    /// Reads the logs that a snapshot needs and publishes their verdicts into it, before any request sees it.
-    /// If the store is down, it does with what this node holds or has saved.
-    pub(crate) async fn adopt(&self, snapshot: &Snapshot) {
-        let mut behind = self.behind.lock().await;
+    /// Begins to follow the logs that a snapshot needs, from what this node has saved. The next full sync reads them.
+    pub(crate) fn follow(&self, snapshot: &Snapshot) {
         let is_first = self.boards.lock().is_empty();
         let lanes = snapshot.lanes.configured();
         for org in snapshot.orgs.values() {
             for log in logs_of(org, lanes) {
                 if self.with_board(&org.name, |board| board.logs.contains_key(log.as_str())) != Some(true) {
-                    let replica = self.saved.read(&org.name, &log).map(Replica::from_held).unwrap_or_default();
-                    let followed = Followed::new(replica);
+                    let held = self.saved.read(&log_file(&org.name, &log));
+                    let followed = Followed::new(held.map(Replica::from_held).unwrap_or_default());
                     self.boards.lock().entry(org.name.clone()).or_default().logs.insert(log.into(), followed);
                 }
             }
             // At start the routes are known to the first read, so that it can raise an event that a crash lost.
             self.with_board(&org.name, |board| is_first.then(|| board.adopt(org, lanes, now())));
-            *behind |= self.pull_changed(&org.name, true).await.is_err();
         }
+    }
+
+    /// Publishes the verdicts into a snapshot from now on, and drops the logs that it does not need.
+    pub(crate) fn adopt(&self, snapshot: &Snapshot) {
         self.boards.lock().retain(|name, _| snapshot.orgs.contains_key(name));
         for org in snapshot.orgs.values() {
-            self.with_board(&org.name, |board| board.adopt(org, lanes, now()));
+            self.with_board(&org.name, |board| board.adopt(org, snapshot.lanes.configured(), now()));
         }
     }
 
@@ -119,18 +126,23 @@ impl Scorecards {
         self.boards.lock().values().flat_map(|board| board.logs.values()).map(|it| it.replica.unsent.len()).sum()
     }
 
-    /// Saves the changed logs that are due, or with `all` every changed one. It blocks.
+    /// Saves the changed logs that are due, or with `all` every changed one, and removes retired ones. It blocks.
     pub(crate) fn save(&self, all: bool) {
-        for org in self.orgs().iter().filter(|_| self.saved.is_on()) {
-            let now = now();
-            let is_due = |it: &Followed| it.changed_at > it.saved_at && (all || now.since(it.saved_at) >= SAVE_EVERY);
-            let due = self.with_board(org, |board| {
-                Vec::from_iter(board.logs.iter().filter(|(_, it)| is_due(it)).map(|(log, _)| log.clone()))
-            });
-            for log in due.unwrap_or_default() {
-                let held = self.with_board(org, |board| board.logs.get_mut(&log).map(|it| it.hold(now))).flatten();
-                held.iter().for_each(|held| self.saved.write(org, &log, held));
+        let (mut saved_before, now) = (self.saving.lock(), now());
+        let is_due = |it: &Followed| it.changed_at > it.saved_at && (all || now.since(it.saved_at) >= SAVE_EVERY);
+        let (mut followed, mut due) = (LogNames::new(), Vec::new());
+        for (org, board) in self.boards.lock().iter() {
+            followed.extend(board.logs.keys().map(|log| (org.clone(), log.clone())));
+            due.extend(board.logs.iter().filter(|(_, it)| is_due(it)).map(|(log, _)| (org.clone(), log.clone())));
+        }
+        for (org, log) in due {
+            if let Some(Some(held)) = self.with_board(&org, |board| board.logs.get_mut(&log).map(|it| it.hold(now))) {
+                self.saved.write(&log_file(&org, &log), &held);
             }
+        }
+        if followed != *saved_before {
+            self.saved.keep_only_logs(&followed.iter().map(|(org, log)| log_file(org, log)).collect());
+            *saved_before = followed;
         }
     }
 

@@ -15,6 +15,8 @@ pub(super) struct Replica {
     seqs: VecDeque<u64>,
     pub(super) cursor: Cursor,
     pub(super) unsent: VecDeque<Entry>,
+    /// The id of the last entry that became unsent again because the store lost it.
+    last_lost: Option<u64>,
     folds: Vec<Fold>,
 }
 
@@ -149,11 +151,27 @@ impl Replica {
         let old = std::mem::replace(self, Self { log: Log::from_checkpoint(checkpoint), ..Self::default() });
         lead.into_iter().for_each(|rules| _ = self.card(rules));
         self.extend(whole, lead, observe);
-        // What comes before the first shared entry was trimmed, not lost.
+        // What comes before the first shared entry was trimmed, not lost. With none shared, either the store has
+        // moved on past all of them, or it was restored from an older copy than this one.
         let shared = old.log.iter().position(|entry| self.log.contains(entry.id));
-        let lost = old.log.iter().skip(shared.unwrap_or(if is_complete { 0 } else { usize::MAX }));
-        self.unsent = lost.cloned().chain(old.unsent).filter(|entry| !self.log.contains(entry.id)).collect();
+        let newest = self.log.iter().map(|entry| entry.at).max();
+        let is_lost = |entry: &&Entry| is_complete || shared.is_some() || Some(entry.at) > newest;
+        let is_missing = |entry: &Entry| !self.log.contains(entry.id);
+        let mut unsent: VecDeque<_> = old.log.iter().skip(shared.unwrap_or(0)).filter(is_lost).cloned().collect();
+        unsent.retain(is_missing);
+        let last_lost = unsent.back().map(|entry| entry.id);
+        unsent.extend(old.unsent.into_iter().filter(is_missing));
+        (self.unsent, self.last_lost) = (unsent, last_lost.or(old.last_lost));
         self.folds.iter_mut().for_each(|fold| *fold = Fold::new(fold.confirmed.clone(), &self.unsent));
+    }
+
+    pub(super) fn is_unsent(&self, id: Option<u64>) -> bool {
+        id.is_some_and(|id| self.unsent.iter().any(|entry| entry.id == id))
+    }
+
+    /// The next entry to send, if it is one that the store lost. Other nodes hold those too.
+    pub(super) fn next_lost(&self) -> Option<&Entry> {
+        self.unsent.front().filter(|_| self.is_unsent(self.last_lost))
     }
 
     /// The fold through a place in the stored log, to be stored as the checkpoint when it is trimmed there.
@@ -222,7 +240,8 @@ mod tests {
             (stored(1, 1, (1..=28).chain([99, 98])), None, vec![29, 30]),
             (stored(2, 1, [99]), None, (1..=30).collect()),
             (stored(2, 1, 11..=29), Some(checkpoint.clone()), vec![30]),
-            (stored(1, 500, [99]), Some(checkpoint), vec![]),
+            (stored(1, 500, [99]), Some(checkpoint.clone()), vec![]),
+            (stored(2, 1, [0]), Some(checkpoint), (1..=30).collect()),
         ];
         for (whole, checkpoint, expected) in cases {
             let mut replica = following(1..=30);
@@ -231,6 +250,7 @@ mod tests {
             assert!(!replica.is_continued_by(&tail));
             replica.replace(whole, checkpoint, Some(rules()), |_, _, _| {});
             assert_eq!(replica.unsent.iter().map(|entry| entry.id).collect::<Vec<_>>(), expected);
+            assert_eq!(replica.next_lost().map(|entry| &entry.id), expected.first());
         }
     }
 

@@ -14,6 +14,11 @@ use super::replica::{Cursor, Stretch};
 use crate::now;
 
 const CHECKPOINTS: &str = "checkpoints";
+const REPAIRS: &str = "repairs";
+/// Far longer than it takes any node to get from reading a log to appending to it.
+const REPAIR_CLAIM: Duration = Duration::from_secs(60);
+/// Each conflict means that another node got there first. What is left after this many waits for the next sync.
+const MAX_CONFLICTS: usize = 3;
 /// Logs are trimmed to a multiple of this, so that nodes that trim at once write the same checkpoint.
 const TRIM_STEP: u64 = 1000;
 /// The log of a lane that was retired goes away after this long.
@@ -25,10 +30,10 @@ const MAX_ENTRIES_PER_COMMIT: usize = 5000;
 
 impl Scorecards {
     pub(super) async fn sync_org(&self, org: &str, full: bool) -> Result<(), StoreError> {
-        if (full || self.store.is_shared()) && self.pull_changed(org, full).await? && !full {
-            // Another node may be about to send the same lost entries; the next sync will have seen them.
-            return Ok(());
+        if full || self.store.is_shared() {
+            self.pull_changed(org, full).await?;
         }
+        let mut conflicts = 0;
         while let Some((transaction, logs)) = self.with_board(org, |board| outgoing(org, board)).flatten() {
             // An unknown outcome needs no resend of this transaction: the next pull shows which entries arrived.
             let committed = self.store.commit(&transaction).await;
@@ -40,15 +45,15 @@ impl Scorecards {
                 self.pull(org, &log).await?;
                 more |= !complete;
             }
-            if committed.is_ok() && !more {
+            conflicts += usize::from(committed.is_err());
+            if committed.is_ok() && !more || conflicts == MAX_CONFLICTS {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Says whether a log had to be read again from its start.
-    pub(super) async fn pull_changed(&self, org: &str, full: bool) -> Result<bool, StoreError> {
+    async fn pull_changed(&self, org: &str, full: bool) -> Result<(), StoreError> {
         let polled = |changed_at: Timestamp| full || now().since(changed_at) < ACTIVE_FOR;
         let logs = self.with_board(org, |board| {
             let logs = board.logs.iter().filter(|(_, followed)| polled(followed.changed_at));
@@ -56,19 +61,17 @@ impl Scorecards {
         });
         let (logs, cursors): (Vec<Arc<str>>, Vec<Cursor>) = logs.unwrap_or_default();
         let heads = self.store.log_heads(org, &logs).await?;
-        let mut reloaded = false;
         for ((log, cursor), head) in logs.iter().zip(cursors).zip(heads) {
             if (head.epoch, head.last) != (cursor.epoch, cursor.last) {
-                reloaded |= self.pull(org, log).await? && cursor.epoch != 0;
+                self.pull(org, log).await?;
             }
         }
-        Ok(reloaded)
+        Ok(())
     }
 
-    /// Says whether the log had to be read again from its start.
-    async fn pull(&self, org: &str, log: &str) -> Result<bool, StoreError> {
+    async fn pull(&self, org: &str, log: &str) -> Result<(), StoreError> {
         let cursor = self.with_board(org, |board| Some(board.logs.get(log)?.replica.cursor)).flatten();
-        let Some(cursor) = cursor else { return Ok(false) };
+        let Some(cursor) = cursor else { return Ok(()) };
         if cursor.epoch != 0 {
             let stretch = parse(self.store.read_log(org, log, cursor.last.saturating_sub(1), usize::MAX).await?);
             let continued = self.with_board(org, |board| {
@@ -76,17 +79,17 @@ impl Scorecards {
                 continues.then(|| board.confirm(log, stretch, None, now()))
             });
             if continued.flatten().is_some() {
-                return Ok(false);
+                return Ok(());
             }
         }
         let (whole, checkpoint) = self.read_whole(org, log).await?;
         if whole.epoch == 0 {
             // The store has no such log. What this node holds stays, and its next append restores it.
             self.with_board(org, |board| board.logs.get_mut(log).map(|it| it.replica.cursor = Cursor::default()));
-            return Ok(false);
+            return Ok(());
         }
         self.with_board(org, |board| board.confirm(log, whole, Some(checkpoint), now()));
-        Ok(true)
+        Ok(())
     }
 
     async fn read_whole(&self, org: &str, log: &str) -> Result<(Stretch, Option<Scorecard>), StoreError> {
@@ -104,7 +107,8 @@ impl Scorecards {
 /// The next transaction to commit, and for each log in it whether all that it had to send is included.
 fn outgoing(org: &str, board: &Board) -> Option<(Transaction, Vec<(Arc<str>, bool)>)> {
     let (mut transaction, mut logs, mut room) = (Transaction::new(org), Vec::new(), MAX_ENTRIES_PER_COMMIT);
-    for (log, followed) in &board.logs {
+    // A log that a reload is still adding has no rules yet to be trimmed by.
+    for (log, followed) in board.logs.iter().filter(|(_, followed)| followed.reader.is_some()) {
         let replica = &followed.replica;
         let Cursor { epoch, first, last, .. } = replica.cursor;
         let restored = replica.log.iter().filter(|_| epoch == 0);
@@ -121,6 +125,14 @@ fn outgoing(org: &str, board: &Board) -> Option<(Transaction, Vec<(Arc<str>, boo
         room = room.saturating_sub(entries.len());
         // With epoch 0, this creates or restores the log, and only one node's attempt succeeds.
         transaction.append(log, entries, Some(epoch)).expire_log(log, RETENTION);
+        if let Some(lost) = replica.next_lost() {
+            // Of the nodes that hold it, one succeeds. Copies would crowd the log, and outlive the original's id.
+            transaction.put(REPAIRS, &format!("{log}/{epoch}/{}", lost.id), "", Expect::Absent, Some(REPAIR_CLAIM));
+        }
+        // Idle logs are seldom polled, so other nodes are also told when one has begun.
+        if epoch == 0 || replica.is_unsent(followed.news) {
+            transaction.notify(crate::events::VERDICTS_TOPIC);
+        }
 
         let through = last.saturating_sub(Log::CAPACITY as u64) / TRIM_STEP * TRIM_STEP;
         if epoch == 0 {
@@ -130,8 +142,6 @@ fn outgoing(org: &str, board: &Board) -> Option<(Transaction, Vec<(Arc<str>, boo
                 }
                 None => transaction.delete(CHECKPOINTS, &checkpoint_id(log, 0), Expect::Any),
             };
-            // Idle logs are seldom polled, so other nodes are told that this one has begun.
-            transaction.notify(crate::events::VERDICTS_TOPIC);
         } else if through >= first {
             transaction.delete(CHECKPOINTS, &checkpoint_id(log, first.saturating_sub(1)), Expect::Any);
             if let Some(rules) = board.lead(log) {

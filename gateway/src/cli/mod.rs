@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+mod backup;
 mod block;
 mod check;
 mod client;
@@ -44,6 +45,10 @@ enum Command {
     Block(block::Block),
     /// Lift a block
     Unblock(block::Unblock),
+    /// Write all that the store holds to a backup, even while gateways run
+    Export(backup::Export),
+    /// Fill an empty store from a backup
+    Import(backup::Import),
 }
 
 #[derive(Args)]
@@ -65,6 +70,8 @@ pub(crate) fn run() -> Result<ExitCode> {
             Command::Status(status) => status.run().await,
             Command::Block(block) => block.run().await,
             Command::Unblock(unblock) => unblock.run().await,
+            Command::Export(export) => export.run().await,
+            Command::Import(import) => import.run().await,
         }
     })
 }

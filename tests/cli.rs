@@ -7,13 +7,13 @@ use tokio::process::Command;
 
 use crate::support::*;
 
-struct Run {
+pub(crate) struct Run {
     succeeded: bool,
     out: String,
     err: String,
 }
 
-async fn run(folder: &Path, env: &[(&str, &str)], arguments: &str) -> Run {
+pub(crate) async fn run(folder: &Path, env: &[(&str, &str)], arguments: &str) -> Run {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lanekeeper"));
     command.args(arguments.split(' ')).current_dir(folder).env_clear().envs(env.iter().copied()).kill_on_drop(true);
     let output = command.output().await.unwrap();
@@ -28,7 +28,7 @@ async fn against(gateway: &Gateway, arguments: &str) -> Run {
 
 impl Run {
     #[track_caller]
-    fn says(&self, succeeded: bool, words: &str) -> &Self {
+    pub(crate) fn says(&self, succeeded: bool, words: &str) -> &Self {
         let said = format!("{}{}", self.out, self.err);
         assert!(self.succeeded == succeeded && said.contains(words), "succeeded: {}\n{said}", self.succeeded);
         self

@@ -10,6 +10,7 @@ mod connections;
 mod cost;
 mod examples;
 mod failover;
+mod fleet;
 mod gate;
 mod graders;
 mod isolation;

@@ -1,6 +1,7 @@
 //! Requests to the gateway. Awaiting one sends it.
 
 use std::{
+    net::SocketAddr,
     pin::Pin,
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -54,9 +55,7 @@ impl Gateway {
 
     /// A chat request with a prompt that has never been asked before.
     pub(crate) fn chat(&self, model: &str) -> Request {
-        static ASKED: AtomicU64 = AtomicU64::new(0);
-        let prompt = format!("question {}", ASKED.fetch_add(1, Ordering::Relaxed));
-        self.post(CHAT, json!({"model": model}).to_string()).prompt(&prompt)
+        self.post(CHAT, json!({"model": model}).to_string()).new_question()
     }
 }
 
@@ -71,6 +70,16 @@ impl Request {
 
     pub(crate) fn prompt(self, prompt: &str) -> Self {
         self.with(json!({"messages": [{"role": "user", "content": prompt}]}))
+    }
+
+    pub(crate) fn new_question(self) -> Self {
+        static ASKED: AtomicU64 = AtomicU64::new(0);
+        self.prompt(&format!("question {}", ASKED.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    /// Sends a chat request to a load balancer instead.
+    pub(crate) fn through(self, address: SocketAddr) -> Self {
+        Self { url: format!("http://{address}{CHAT}"), ..self }
     }
 
     pub(crate) fn stream(self, stream: bool) -> Self {

@@ -74,6 +74,10 @@ impl Gateway {
 
     pub(crate) async fn stop(&mut self, signal: Signal) -> ExitStatus {
         self.signal(signal);
+        self.exit().await
+    }
+
+    pub(crate) async fn exit(&mut self) -> ExitStatus {
         in_time("the gateway exits", self.process.wait()).await.unwrap()
     }
 

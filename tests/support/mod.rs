@@ -18,7 +18,7 @@ pub(crate) use serde_json::{Value, json};
 pub(crate) use sim::{Break, Call, Reply};
 
 pub(crate) use self::{
-    client::CHAT,
+    client::{CHAT, Request},
     config::{BEST, CHEAP, Config, MIDDLE, PROVIDER_KEY},
     gateway::Gateway,
     models::{Models, right, right_answer, wrong},

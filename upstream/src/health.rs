@@ -12,6 +12,7 @@ const FAILURES_BEFORE_COOLING: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const ACCOUNT_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const REPORT_EVERY: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// The retry budget: how many handed-over requests a lane may fail before it is handed no more. Only failures are
@@ -39,6 +40,7 @@ pub struct Cooling {
 struct State {
     failures_in_a_row: u32,
     failing_since: Option<Instant>,
+    reported_at: Option<Instant>,
     pause: Option<Pause>,
     /// How much of the retry budget was spent, as of when.
     spent: Option<(f64, Instant)>,
@@ -121,6 +123,15 @@ impl Health {
         };
         let earlier = state.pause.replace(Pause { until: now + length, length, asked: retry_after.is_some(), fault });
         earlier.is_none().then_some(length)
+    }
+
+    /// Whether a failure is news, so that a failing lane is in the log without filling it.
+    pub(crate) fn is_due_a_report(&self, now: Instant) -> bool {
+        let reported_at = &mut self.state.lock().reported_at;
+        reported_at.take_if(|at| now - *at >= REPORT_EVERY);
+        let is_due = reported_at.is_none();
+        reported_at.get_or_insert(now);
+        is_due
     }
 
     fn if_troubled<T>(&self, read: impl FnOnce(&mut State) -> T) -> Option<T> {

@@ -19,5 +19,5 @@ pub use headers::forwarded;
 pub use health::Cooling;
 pub use lane::{Lane, Provider};
 pub use meter::{Meter, Outcome, Receipt};
-pub use net::{NetError, Origin, SetupError, Tcp, close_idle_connections, crypto};
+pub use net::{NetError, Origin, SetupError, Tcp, close_idle_connections, crypto, hushable, hushed};
 pub use stream::Stream;

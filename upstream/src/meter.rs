@@ -95,6 +95,9 @@ impl<M: Meter> Tab<M> {
         let (lane, cause, mirrored) = (&*call.lane.key, failure.summary.as_str(), call.errand == Errand::Mirror);
         match call.health().failed(failure.fault, failure.retry_after, call.errand == Errand::Handover, now) {
             Some(pause) => tracing::warn!(lane, cause, mirrored, seconds = pause.as_secs_f64(), "lane is cooling down"),
+            None if failure.fault.is_the_lanes() && call.health().is_due_a_report(now) => {
+                tracing::warn!(lane, cause, mirrored, "call failed");
+            }
             None => tracing::debug!(lane, cause, mirrored, "call failed"),
         }
         self.settle(call, Outcome::Failed(failure.fault, failure.status), now);

@@ -97,6 +97,12 @@ impl<'a> Reader<'a> {
         Ok(self.source.get(start..self.position()).unwrap_or_default())
     }
 
+    /// [`Self::raw`], for a value that may be a long string.
+    pub(crate) fn prose(&mut self) -> Scan<&'a [u8]> {
+        let start = self.position();
+        if self.skip_prose() { Ok(self.source.get(start..self.position()).unwrap_or_default()) } else { self.raw() }
+    }
+
     pub(crate) fn count(&mut self) -> Scan<Option<u64>> {
         let raw = self.raw()?;
         // Some providers write counts as `12.0`.

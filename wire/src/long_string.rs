@@ -12,10 +12,13 @@ const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
 pub(crate) fn length(json: &[u8]) -> Option<usize> {
     let (blocks, rest) = json.strip_prefix(b"\"")?.as_chunks::<BLOCK>();
     // Zeros are control characters, so a string that runs into the padding is refused.
-    let mut last = [0; BLOCK];
-    last[..rest.len()].copy_from_slice(rest);
+    let last = std::iter::once_with(|| {
+        let mut padded = [0; BLOCK];
+        padded[..rest.len()].copy_from_slice(rest);
+        padded
+    });
     let mut first_is_escaped = 0;
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+    for (index, block) in blocks.iter().copied().chain(last).enumerate() {
         let lanes: [u8x16; 4] = std::array::from_fn(|lane| u8x16::from_array(block.as_chunks().0[lane]));
         let is = |lane: u8x16, byte| lane.simd_eq(u8x16::splat(byte));
         let is_control = |lane: u8x16| lane.min(u8x16::splat(0x1f)).simd_eq(lane);

@@ -25,6 +25,13 @@ pub(super) struct Filter {
 pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(filter): Query<Filter>) -> Answer {
     let limit = Some(filter.limit.unwrap_or(100)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
     let limit = limit.ok_or_else(|| ApiError::invalid("limit", format!("`limit` must be from 1 to {MAX_LIMIT}.")))?;
+    let is_known = |pattern: &str| config::EVENT_TYPES.iter().any(|kind| config::matches_pattern(pattern, kind));
+    if filter.kind.as_ref().is_some_and(|pattern| !is_known(pattern)) {
+        return Err(ApiError::invalid(
+            "type",
+            format!("`type` must match one of: {}.", config::EVENT_TYPES.join(", ")),
+        ));
+    }
     let wanted = |event: &Value| {
         filter
             .kind

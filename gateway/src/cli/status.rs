@@ -92,7 +92,9 @@ pub(super) fn spend(route: &Value) -> String {
     let spend = &route["spend"];
     let [production, shadow, baseline, saved] =
         ["production", "shadow", "baseline", "saved"].map(|name| dollars(&spend[name]));
-    let mut line = format!("Saved {saved}: spent {production} serving and {shadow} mirroring, instead of {baseline}.");
+    let outcome =
+        saved.strip_prefix('-').map_or(format!("Saved {saved}"), |cost| format!("No saving yet, {cost} more"));
+    let mut line = format!("{outcome}: spent {production} serving and {shadow} mirroring, instead of {baseline}.");
     if !spend["projected_saving"].is_null() {
         line += &format!(" Moving all the traffic would have saved {} more.", dollars(&spend["projected_saving"]));
     }
@@ -102,12 +104,12 @@ pub(super) fn spend(route: &Value) -> String {
 fn mirroring(shadow: &Value) -> String {
     let percent = shadow["rate"].as_f64().unwrap_or_default() * 100.0;
     let skipped =
-        shadow["skipped"].as_object().into_iter().flatten().map(|(reason, count)| format!(", {count} {reason}"));
+        shadow["skipped"].as_object().into_iter().flatten().map(|(reason, count)| format!("{reason} {count}"));
+    let skipped = Some(Vec::from_iter(skipped).join(", ")).filter(|skipped| !skipped.is_empty());
+    let skipped = skipped.map(|skipped| format!(" No score, by reason: {skipped}.")).unwrap_or_default();
     format!(
-        "Sampling {percent:.1}%: {} sampled, {} scored{}.",
-        shadow["sampled"],
-        shadow["scored"],
-        String::from_iter(skipped)
+        "Sampling {percent:.1}%: {} requests sampled, {} answers scored.{skipped}",
+        shadow["sampled"], shadow["scored"]
     )
 }
 

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -70,6 +71,12 @@ async fn collect(
 async fn next_chunk(body: &mut (impl Body<Data = Bytes> + Unpin)) -> Result<Option<Bytes>, ApiError> {
     let broken =
         |_| ApiError::new(StatusCode::BAD_REQUEST, "invalid_body", "The request body was cut short or badly framed.");
-    let frame = poll_fn(|cx| Pin::new(&mut *body).poll_frame(cx)).await.transpose().map_err(broken)?;
+    let frame = poll_fn(|cx| {
+        let (frame, wake_up) = upstream::hushed(|| Pin::new(&mut *body).poll_frame(cx));
+        // The connection needs to be told that there is room only if it has more to give.
+        wake_up.filter(|_| !body.is_end_stream()).into_iter().for_each(Waker::wake);
+        frame
+    });
+    let frame = frame.await.transpose().map_err(broken)?;
     Ok(frame.and_then(|frame| frame.into_data().ok()))
 }

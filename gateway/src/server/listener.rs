@@ -165,8 +165,9 @@ impl Shared {
                 .serve_connection(TokioIo::new(stream), service)
         );
         // A token of its own, because the shared one takes a lock each time that it is polled.
-        let still_open = self.draining.child_token().run_until_cancelled(connection.as_mut()).await.is_none()
-            && timeout(LAST_CALL, connection.as_mut()).await.is_err();
+        let still_open =
+            self.draining.child_token().run_until_cancelled(upstream::hushable(connection.as_mut())).await.is_none()
+                && timeout(LAST_CALL, connection.as_mut()).await.is_err();
         if still_open {
             connection.as_mut().graceful_shutdown();
             self.closing.child_token().run_until_cancelled(connection).await;

@@ -46,9 +46,6 @@ impl Scorecard {
     /// What stands between an unadmitted lane and admission.
     fn obstacle(&self) -> String {
         let (bar, shown) = (self.rules.bar, self.shown());
-        if self.blind {
-            return BLIND.to_owned();
-        }
         if !self.is_enough(shown) {
             let needed = self.rules.min_sample_size.max(1);
             return format!("It has {}, and min_sample_size is {needed}.", counted(shown.count, "sample"));
@@ -56,6 +53,9 @@ impl Scorecard {
         let summary = summary(shown, bar);
         if shown.mean().is_some_and(|mean| mean < bar.threshold()) {
             return format!("It is below {bar}, with {summary}.");
+        }
+        if self.blind {
+            return format!("It has {summary}. {BLIND}");
         }
         let short = u64::from(self.rules.min_sample_size).saturating_sub(self.audition.tally.count);
         let outlook = match self.audition.forecast(bar.threshold()) {

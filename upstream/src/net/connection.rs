@@ -17,7 +17,7 @@ use tokio::task::unconstrained;
 use wire::Spliced;
 
 use super::socket::Socket;
-use super::{NetError, pool};
+use super::{NetError, hushed, pool};
 
 pub(super) struct Connection {
     pub(super) origin: u64,
@@ -84,13 +84,13 @@ impl Exchange {
     pub(crate) fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, NetError>> {
         loop {
             let Some(connection) = &mut self.connection else { return Poll::Ready(Ok(None)) };
-            let mut frame = match self.body.is_end_stream() {
-                true => Poll::Ready(None),
-                false => Pin::new(&mut self.body).poll_frame(&mut unwoken()),
-            };
+            let is_over = self.body.is_end_stream();
+            // The driver needs no wake-up when a chunk is taken: it gets its turn as soon as another is wanted.
+            let mut take = || hushed(|| Pin::new(&mut self.body).poll_frame(&mut unwoken())).0;
+            let mut frame = if is_over { Poll::Ready(None) } else { take() };
             if frame.is_pending() {
                 connection.drive(cx);
-                frame = Pin::new(&mut self.body).poll_frame(&mut unwoken());
+                frame = take();
             }
             match std::task::ready!(frame).transpose()?.map(Frame::into_data) {
                 Some(Ok(chunk)) => return Poll::Ready(Ok(Some(chunk))),

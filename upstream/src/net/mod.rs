@@ -1,6 +1,7 @@
 //! HTTP/1.1 to one origin. HTTP/2 is not offered: on a shared connection a few slow readers would stall the rest.
 
 mod connection;
+mod hush;
 mod origin;
 mod pool;
 mod socket;
@@ -9,6 +10,7 @@ mod tcp;
 use std::time::Duration;
 
 pub(crate) use connection::Exchange;
+pub use hush::{hushable, hushed};
 pub use origin::{Origin, SetupError, crypto};
 pub use pool::close_idle_connections;
 pub use tcp::Tcp;

@@ -151,7 +151,7 @@ impl Transcript {
     /// Anything but the role is content: text, reasoning, tool calls, audio, or a field not invented yet.
     fn count_content(&mut self, message: &mut Reader<'_>) -> Scan {
         message.members(|value, key| {
-            let raw = value.raw()?;
+            let raw = if key.spelling == b"content" { value.prose()? } else { value.raw()? };
             if key.spelling != b"role" && json::has_content(raw) {
                 self.content_parts += 1;
                 self.content_bytes += raw.len().saturating_sub(2) as u64;

@@ -57,9 +57,9 @@ async fn init_writes_a_config_that_passes_the_check_and_overwrites_only_when_tol
     run(folder, &[], "check").await.says(false, "OPENAI_API_KEY");
     run(folder, &key, "check").await.says(true, "lanes: 2, routes: 1");
 
-    fs::write(folder.join("lanekeeper.toml"), "[server]\nlisen = 1\n").unwrap();
+    fs::write(folder.join("lanekeeper.toml"), "[server]\nlisen = 1\n[providers.openai]\n").unwrap();
     run(folder, &[], "init").await.says(false, "--force");
-    run(folder, &key, "check").await.says(false, "listen").says(false, "2");
+    run(folder, &key, "check").await.says(false, "\"listen\"").says(false, "line 2");
     assert_eq!(run(folder, &key, "check --json").await.says(false, "lisen").json()["valid"], false);
     run(folder, &[], "init --force").await.says(true, "Wrote");
     assert_eq!(run(folder, &key, "check --json").await.says(true, "").json()["routes"], 1);

@@ -1,23 +1,22 @@
 //! Reading a client's body within the limits on size, time and memory.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
 use config::Limits;
 use http::StatusCode;
 use hyper::body::Body;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 use upstream::{Buffers, Collector, Overflow};
 
 use crate::error::ApiError;
 
-/// Each of these earns a sender another second beyond `client_timeout`, so a large body on a slow link gets through
-/// and a trickle does not.
-const BYTES_PER_SECOND: usize = 64 << 10;
+/// A second for each 64 KiB, so that a large body on a slow link gets through and a trickle does not.
+const EARNED_PER_BYTE: Duration = Duration::from_nanos(1_000_000_000 / (64 << 10));
 const LINGER: Duration = Duration::from_secs(5);
 
 pub(crate) async fn read_body<B>(mut body: B, limits: Limits, buffers: &Arc<Buffers>) -> Result<Bytes, ApiError>
@@ -52,20 +51,39 @@ async fn collect(
         }
     };
     let mut collector = Collector::new(buffers, limits.max_body_bytes, body.size_hint().exact()).map_err(overflowed)?;
-    let started = Instant::now();
-    let mut last_chunk = started;
-    while !body.is_end_stream() {
-        let earned = Duration::from_secs((collector.received() / BYTES_PER_SECOND) as u64);
-        let deadline = last_chunk.min(started + earned) + limits.client_timeout;
-        let too_slow =
-            |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "The request body arrived too slowly.");
-        let Some(chunk) = timeout_at(deadline, next_chunk(body)).await.map_err(too_slow)?? else { break };
+    let mut patience = limits.client_timeout;
+    while !body.is_end_stream()
+        && let Some(chunk) = next_chunk_in_time(body, &mut patience, limits).await?
+    {
         collector.push(chunk).map_err(overflowed)?;
-        if !earned.is_zero() {
-            last_chunk = Instant::now();
-        }
     }
     Ok(collector.finish())
+}
+
+/// Waiting uses up `patience`, and bytes earn it back, up to `client_timeout`.
+async fn next_chunk_in_time(
+    body: &mut (impl Body<Data = Bytes> + Unpin),
+    patience: &mut Duration,
+    limits: Limits,
+) -> Result<Option<Bytes>, ApiError> {
+    let mut next = pin!(next_chunk(body));
+    let chunk = match poll_fn(|cx| Poll::Ready(next.as_mut().poll(cx))).await {
+        // The usual body comes with its headers, and needs no clock or timer.
+        Poll::Ready(chunk) => chunk?,
+        Poll::Pending => {
+            let started = Instant::now();
+            let too_slow = |_| {
+                ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "The request body arrived too slowly.")
+            };
+            let chunk = timeout(*patience, next).await.map_err(too_slow)??;
+            *patience = patience.saturating_sub(started.elapsed());
+            chunk
+        }
+    };
+    let earned =
+        EARNED_PER_BYTE.saturating_mul(chunk.as_ref().map_or(0, |chunk| chunk.len().try_into().unwrap_or(u32::MAX)));
+    *patience = patience.saturating_add(earned).min(limits.client_timeout);
+    Ok(chunk)
 }
 
 async fn next_chunk(body: &mut (impl Body<Data = Bytes> + Unpin)) -> Result<Option<Bytes>, ApiError> {

@@ -47,14 +47,21 @@ impl Connection {
         mut self: Box<Self>,
         request: Request<Spliced>,
     ) -> hyper::Result<(http::response::Parts, Exchange)> {
+        // The wake-up would go to the task that last used this connection.
+        let (response, _) = hushed(|| self.sender.send_request(request.map(RequestBody)));
         // Out of tokio's cooperative budget it would ask to be polled again, through a waker that does nothing.
-        let mut response = pin!(unconstrained(self.sender.send_request(request.map(RequestBody))));
+        let mut response = pin!(unconstrained(response));
         let response = poll_fn(|cx| {
             self.drive(cx);
             response.as_mut().poll(&mut unwoken())
         });
         let (head, body) = response.await?.into_parts();
         Ok((head, Exchange { connection: Some(self), body }))
+    }
+
+    /// A close that came while it was idle is noticed before anything is written, and the request is then sent anew.
+    pub(super) fn takes_requests(&mut self) -> bool {
+        self.sender.is_ready() || self.is_reusable()
     }
 
     /// Notices a close that came while the connection was idle.

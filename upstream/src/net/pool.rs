@@ -25,7 +25,8 @@ thread_local! {
 pub(super) fn take(origin: u64) -> Option<Box<Connection>> {
     IDLE.with_borrow_mut(|pools| {
         let pool = pools.get_mut(&origin)?;
-        std::iter::from_fn(|| pool.pop()).find_map(|mut idle| idle.connection.is_reusable().then_some(idle.connection))
+        std::iter::from_fn(|| pool.pop())
+            .find_map(|mut idle| idle.connection.takes_requests().then_some(idle.connection))
     })
 }
 

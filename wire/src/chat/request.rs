@@ -22,6 +22,8 @@ const READ_FIELDS: [&str; 5] = ["model", "messages", "stream", "stream_options",
 pub struct Request {
     pub(super) object: Object,
     messages: Messages,
+    /// The size of `messages` and `tools`.
+    text_bytes: usize,
     stream: bool,
     gate: Option<Box<GateFields>>,
 }
@@ -38,15 +40,17 @@ impl Request {
     pub fn parse(body: Bytes) -> Result<Self, RequestError> {
         simdutf8::basic::from_utf8(&body).map_err(|_| RequestError::Encoding)?;
         let mut messages = Messages::default();
-        let mut seen = 0u16;
-        let mut repeated = None;
+        let (mut seen, mut repeated, mut text_bytes) = (0u16, None, 0);
         let object = Object::scan(body.clone(), MAX_FIELDS + 1, |value, name| {
-            let mut known = READ_FIELDS.iter().chain(&GateFields::NAMES).enumerate();
-            if let Some((bit, field)) = known.find(|(_, field)| field.as_bytes() == name) {
-                repeated = repeated.or((seen & 1 << bit != 0).then_some(*field));
-                seen |= 1 << bit;
-            }
-            if name == b"messages" { value.items(|message| messages.scan(message)) } else { Ok(()) }
+            let Some(position) = position_of(name) else { return Ok(()) };
+            repeated = repeated.or((seen & 1 << position != 0).then_some(position));
+            seen |= 1 << position;
+            text_bytes += match name {
+                b"messages" => value.visit(|list| list.items(|message| messages.scan(message)))?.len(),
+                b"tools" => value.raw()?.len(),
+                _ => 0,
+            };
+            Ok(())
         })
         .map_err(|error| RequestError::syntax(&error, &body))?;
 
@@ -56,10 +60,10 @@ impl Request {
         if object.len() > MAX_FIELDS {
             return Err(RequestError::TooManyFields(MAX_FIELDS));
         }
-        if let Some(field) = repeated {
+        if let Some(field) = repeated.and_then(|position| READ_FIELDS.iter().chain(&GateFields::NAMES).nth(position)) {
             return Err(RequestError::Repeated(field));
         }
-        if object.get("model").is_some_and(|model| json::text(model).is_none()) {
+        if object.get("model").is_some_and(|model| !model.starts_with(b"\"")) {
             return Err(RequestError::Invalid { field: "model", expected: "a string" });
         }
         let stream = match object.get("stream") {
@@ -69,7 +73,7 @@ impl Request {
         };
         let has_gate = seen >> READ_FIELDS.len() != 0;
         let gate = has_gate.then(|| GateFields::parse(|name| object.get(name)).map(Box::new)).transpose()?;
-        Ok(Self { object, messages, stream, gate })
+        Ok(Self { object, messages, text_bytes, stream, gate })
     }
 
     pub fn model(&self) -> Option<Cow<'_, str>> {
@@ -100,8 +104,7 @@ impl Request {
 
     /// For a call whose provider never reports its usage.
     pub fn estimated_input_tokens(&self) -> u64 {
-        let bytes: usize = ["messages", "tools"].iter().filter_map(|name| self.object.get(name)).map(<[u8]>::len).sum();
-        let text_bytes = bytes.saturating_sub(self.messages.attachment_bytes) as u64;
+        let text_bytes = self.text_bytes.saturating_sub(self.messages.attachment_bytes) as u64;
         text_bytes.div_ceil(BYTES_PER_TOKEN) + self.messages.attachments * TOKENS_PER_ATTACHMENT
     }
 
@@ -119,6 +122,12 @@ impl Request {
         });
         found
     }
+}
+
+/// A name's place among the fields that are read, followed by the gate's.
+fn position_of(name: &[u8]) -> Option<usize> {
+    let within = |fields: &[&str]| fields.iter().position(|field| field.as_bytes() == name);
+    within(&READ_FIELDS).or_else(|| Some(READ_FIELDS.len() + within(&GateFields::NAMES)?))
 }
 
 impl Messages {

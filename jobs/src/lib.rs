@@ -1,4 +1,4 @@
-//! Work off the request path: shadow grading, scorecards, events, webhooks and the ledger.
+//! Work off the request path: shadow grading, scorecards, events, webhooks, traces and the ledger.
 
 mod blocks;
 mod clock;
@@ -11,6 +11,7 @@ mod queue;
 mod saved;
 mod scorecards;
 mod shadow;
+mod traces;
 mod webhooks;
 
 pub use clock::{day, now};
@@ -21,3 +22,4 @@ pub use metrics::Metrics;
 pub use node::{Jobs, Setup};
 pub use scorecards::Scorecards;
 pub use shadow::{Findings, Shadow};
+pub use traces::{RequestSpan, Tracer};

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use routing::{Account, Mirror};
 use upstream::{Fault, Lane, Meter, Outcome, Receipt};
 use wire::chat::Request;
 
 use crate::shadow::{Sampled, Served};
-use crate::{Jobs, Purpose, now};
+use crate::{Jobs, Purpose, RequestSpan, now};
 
 const CONVERSATION: HeaderName = HeaderName::from_static("x-lanekeeper-conversation");
 /// nginx's status for a client that left.
@@ -20,11 +20,12 @@ pub struct RequestMeter {
     /// Set while the latest call gave no answer. The ledger counts the answered requests.
     unanswered: Option<(Arc<Lane>, u16)>,
     sampled: Option<Box<Sampled>>,
+    span: Option<RequestSpan>,
 }
 
 impl RequestMeter {
-    pub fn new(jobs: Arc<Jobs>, account: Account) -> Self {
-        Self { jobs, account, unanswered: None, sampled: None }
+    pub fn new(jobs: Arc<Jobs>, account: Account, span: Option<RequestSpan>) -> Self {
+        Self { jobs, account, unanswered: None, sampled: None, span }
     }
 
     /// Keeps the request for grading, unless it must not or cannot be mirrored. Says whether it was kept.
@@ -47,7 +48,14 @@ impl RequestMeter {
 }
 
 impl Meter for RequestMeter {
+    fn traceparent(&self) -> Option<HeaderValue> {
+        self.span.as_ref()?.traceparent()
+    }
+
     fn record(&mut self, receipt: Receipt) {
+        if let Some(span) = &self.span {
+            span.called(&self.account, &receipt);
+        }
         self.jobs.ledger.record(&self.account, Purpose::Production, &receipt);
         self.unanswered = match receipt.outcome {
             Outcome::Answered => None,

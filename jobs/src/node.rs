@@ -16,7 +16,7 @@ use upstream::Buffers;
 use crate::blocks::HeldOrders;
 use crate::events::VERDICTS_TOPIC;
 use crate::saved::Saved;
-use crate::{Events, Ledger, Metrics, Scorecards, Shadow, now};
+use crate::{Events, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
 
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// Notices are only a hint, so everything is checked this often regardless.
@@ -36,6 +36,7 @@ pub struct Jobs {
     pub scorecards: Scorecards,
     pub shadow: Shadow,
     pub metrics: Arc<Metrics>,
+    pub tracer: Option<Tracer>,
     /// Runs everything that talks to the store.
     pub runtime: Handle,
     pub(crate) saved: Saved,
@@ -58,6 +59,7 @@ impl Jobs {
         let buffers = Buffers::new(config.limits.max_buffered_bytes);
         let events = Arc::new(Events::new(store.clone(), metrics.clone()));
         let saved = if store.is_shared() { Saved::open(&config.store.dir, now()) } else { Saved::default() };
+        let (tracer, exporter) = Tracer::new(config.telemetry.as_ref(), &metrics).unzip();
         let jobs = Arc::new(Self {
             ledger: Ledger::new(store.clone(), metrics.clone(), saved.clone()),
             scorecards: Scorecards::new(store.clone(), events.clone(), metrics.clone(), saved.clone()),
@@ -71,6 +73,7 @@ impl Jobs {
             buffers,
             events,
             metrics,
+            tracer,
             saved,
         });
         let notices = jobs.store.notices();
@@ -82,6 +85,10 @@ impl Jobs {
         jobs.spawn(jobs.clone().keep_events());
         jobs.spawn(jobs.clone().keep_time());
         jobs.spawn(jobs.events.webhooks.deliver(jobs.store.clone(), jobs.metrics.clone()));
+        if let Some(exporter) = exporter {
+            // Not cut off at shutdown, when it has its last spans to send.
+            jobs.tasks.spawn(exporter.run(jobs.stopping.clone()));
+        }
         jobs
     }
 

@@ -111,7 +111,11 @@ async fn send<M: Meter>(
     let sending = lane.provider.origin.send(|| {
         let outgoing = call.request.outgoing(&lane.target, delivery);
         (tab.sent, tab.reader.hides_usage) = (true, outgoing.hides_usage);
-        lane.provider.chat_request(outgoing.body, call.headers)
+        let mut request = lane.provider.chat_request(outgoing.body, call.headers);
+        if let Some(traceparent) = tab.meter.traceparent() {
+            request.headers_mut().insert("traceparent", traceparent);
+        }
+        request
     });
     let (head, exchange) = tokio::select! {
         biased;

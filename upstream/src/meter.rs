@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use policy::{Money, Usage};
 use tokio::time::Instant;
 use wire::Answer;
@@ -14,6 +14,11 @@ use crate::{Failure, Fault, Lane};
 
 pub trait Meter: Send + Unpin {
     fn record(&mut self, receipt: Receipt);
+
+    /// The trace context of the call that is about to be made, in place of the client's.
+    fn traceparent(&self) -> Option<HeaderValue> {
+        None
+    }
 }
 
 impl<F: FnMut(Receipt) + Send + Unpin> Meter for F {
@@ -56,7 +61,7 @@ pub(crate) enum Errand {
 
 /// A caller's meter, and the call that is running on it.
 pub(crate) struct Tab<M: Meter> {
-    meter: M,
+    pub(crate) meter: M,
     open: Option<OpenCall>,
     /// Holds the transcript of whole answers too, so that there is one place to read usage from.
     pub(crate) reader: StreamReader,

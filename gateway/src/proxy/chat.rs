@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
-use jobs::{Jobs, RequestMeter};
+use jobs::{Jobs, RequestMeter, RequestSpan};
 use routing::{Ask, Caller, Selection};
 use upstream::{Call, Failure, Reply, Whole};
 
@@ -22,6 +22,7 @@ pub(super) async fn complete(
     jobs: &Arc<Jobs>,
     request: Request<Incoming>,
     peer: IpAddr,
+    span: Option<&RequestSpan>,
 ) -> Result<Response<Body>, ApiError> {
     let (http::request::Parts { headers, .. }, incoming) = request.into_parts();
     let (caller, limits) = match admit(jobs, &headers, peer) {
@@ -39,7 +40,7 @@ pub(super) async fn complete(
     let Selection { first_choices, last_resort, account, mirrors, restricted } = jobs.select(&caller, &ask).await?;
 
     let promise = account.promise.clone();
-    let mut meter = RequestMeter::new(jobs.clone(), account);
+    let mut meter = RequestMeter::new(jobs.clone(), account, span.cloned());
     let keep_answer = meter.sample(mirrors, restricted, &request, &headers);
     let call = Call { request: &request, headers: &upstream::forwarded(&headers), keep_answer, buffers: &jobs.buffers };
     let (lane, reply) = upstream::dispatch(&first_choices, &last_resort, call, meter).await;

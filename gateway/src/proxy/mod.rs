@@ -23,6 +23,7 @@ use crate::server::State;
 pub(crate) use body::read_body;
 use response::Body;
 
+const CHAT: &str = "/v1/chat/completions";
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub(crate) struct Proxy {
@@ -35,9 +36,11 @@ pub(crate) struct Proxy {
 
 impl Proxy {
     pub(crate) async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
+        let mut span = None;
         let mut response = match (request.method(), request.uri().path()) {
-            (&Method::POST, "/v1/chat/completions" | "/chat/completions") => {
-                chat::complete(&self.jobs, request, peer).await.unwrap_or_else(|error| {
+            (&Method::POST, CHAT | "/chat/completions") => {
+                span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), CHAT));
+                chat::complete(&self.jobs, request, peer, span.as_ref()).await.unwrap_or_else(|error| {
                     self.jobs.metrics.refused(error.status().as_u16());
                     error.response().map(Body::whole)
                 })
@@ -47,7 +50,11 @@ impl Proxy {
             // Boxed so that inference does not carry room for it.
             _ => Box::pin(self.call_api(request, peer)).await.unwrap_or_else(|error| error.response().map(Body::whole)),
         };
-        response.headers_mut().insert(REQUEST_ID, request_id());
+        let id = request_id();
+        if let Some(span) = span {
+            span.responded(response.status(), &id);
+        }
+        response.headers_mut().insert(REQUEST_ID, id);
         if self.state.is_draining() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }

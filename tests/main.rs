@@ -24,3 +24,5 @@ mod routing;
 mod sdk;
 mod shared_data;
 mod streaming;
+mod traces;
+mod webhooks;

@@ -16,17 +16,24 @@ async fn the_node_sdk_works() {
     run("node", "check.mjs").await;
 }
 
-async fn run(language: &str, script: &str) {
+/// Runs a script from `sdk/`, which must succeed, and gives what it printed.
+pub(crate) async fn run_script(language: &str, script: &str, argument: &str) -> String {
+    // Two installs at once would undo each other.
+    static INSTALLING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/sdk");
+    let alone = INSTALLING.lock().await;
     let installed = Command::new(folder.join("install")).arg(language).output().await.unwrap();
-    let interpreter = stdout("could not install the SDK; scripts/test does so too", installed);
+    drop(alone);
+    let mut check = Command::new(stdout("could not install the SDK; scripts/test does so too", installed).trim());
+    check.arg(folder.join(script)).arg(argument);
+    check.env_clear().envs(std::env::vars().filter(|(name, _)| name == "PATH" || name == "HOME")).kill_on_drop(true);
+    stdout("the checks failed", in_time("the checks finish", check.output()).await.unwrap())
+}
 
+async fn run(language: &str, script: &str) {
     let (models, gateway) = routed("routes.app.shadow_rate = 0.0").await;
     models.set("best", scenario);
-    let mut check = Command::new(interpreter.trim());
-    check.arg(folder.join(script)).arg(format!("http://{}/v1", gateway.address));
-    check.env_clear().envs(std::env::vars().filter(|(name, _)| name == "PATH" || name == "HOME")).kill_on_drop(true);
-    stdout("the checks failed", in_time("the checks finish", check.output()).await.unwrap());
+    run_script(language, script, &format!("http://{}/v1", gateway.address)).await;
 
     let prompts: Vec<_> = models.calls().iter().map(Call::prompt).collect();
     for prompt in ["hello", "weather", "invoice", "cut short", "error inside", "rejected"] {

@@ -6,6 +6,7 @@ mod config;
 mod gateway;
 mod models;
 mod proxy;
+mod receiver;
 mod reports;
 mod response;
 mod socket;
@@ -23,6 +24,7 @@ pub(crate) use self::{
     gateway::Gateway,
     models::{Models, right, right_answer, wrong},
     proxy::ConnectProxy,
+    receiver::{Received, Receiver},
     reports::{count, money, usd},
     response::Response,
     socket::Socket,

@@ -8,6 +8,7 @@ mod access;
 mod cli;
 mod connections;
 mod cost;
+mod deploy;
 mod examples;
 mod failover;
 mod fleet;

@@ -115,6 +115,13 @@ impl Metrics {
                 }
             }
         }
+        // From zero, or Prometheus would see no increase in the first of each, which is the one to alert on.
+        for kind in config::EVENT_TYPES.iter().copied() {
+            drop(self.events.get_or_create(&owned([("org", &*org.name), ("type", kind)])));
+        }
+        for what in ["score", "event"] {
+            drop(self.dropped.get_or_create(&owned([("what", what)])));
+        }
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = encode(&mut text, &self.registry);

@@ -1,7 +1,6 @@
 //! One call to one lane, up to the point where its answer is the client's.
 
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -11,11 +10,12 @@ use config::Deadlines;
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use policy::Money;
-use tokio::time::{Instant, Sleep, sleep_until, timeout};
+use tokio::time::{Instant, timeout};
 use wire::chat::{Defect, Delivery, Request, StreamReader, Transcript};
 
 use crate::meter::{Errand, Tab};
 use crate::net::Exchange;
+use crate::timer::Timer;
 use crate::{Buffers, Collector, Failure, Lane, Meter, NetError, Stream, headers};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
@@ -53,7 +53,7 @@ pub(crate) enum Begun {
 /// A response body under its deadlines.
 pub(crate) struct Source {
     exchange: Exchange,
-    timer: Pin<Box<Sleep>>,
+    timer: Timer,
     deadlines: Deadlines,
     /// When the answer itself must have begun: keep-alive bytes do not put this off.
     begin_by: Instant,
@@ -107,7 +107,7 @@ async fn send<M: Meter>(
 ) -> Result<(http::response::Parts, Source), NetError> {
     let deadlines = lane.deadlines;
     let begin_by = now + deadlines.first_byte;
-    let mut timer = Box::pin(sleep_until(begin_by));
+    let mut timer = Timer::new(begin_by);
     let sending = lane.provider.origin.send(|| {
         let outgoing = call.request.outgoing(&lane.target, delivery);
         (tab.sent, tab.reader.hides_usage) = (true, outgoing.hides_usage);
@@ -120,7 +120,7 @@ async fn send<M: Meter>(
     let (head, exchange) = tokio::select! {
         biased;
         sent = sending => sent?,
-        () = &mut timer => return Err(NetError::Timeout(deadlines.first_byte)),
+        _ = poll_fn(|cx| timer.poll(cx)) => return Err(NetError::Timeout(deadlines.first_byte)),
     };
     Ok((head, Source { exchange, timer, deadlines, begin_by, begun: false, any_bytes: false, waiting: false }))
 }
@@ -174,10 +174,9 @@ impl Source {
         // The idle deadline starts when the wait does, so that time spent on a slow client is not the lane's fault.
         if !std::mem::replace(&mut self.waiting, true) && self.any_bytes {
             let idle_by = Instant::now() + self.deadlines.idle;
-            self.timer.as_mut().reset(if self.begun { idle_by } else { idle_by.min(self.begin_by) });
+            self.timer.reset(if self.begun { idle_by } else { idle_by.min(self.begin_by) });
         }
-        ready!(self.timer.as_mut().poll(cx));
-        let never_began = self.timer.deadline() == self.begin_by;
+        let never_began = ready!(self.timer.poll(cx)) == self.begin_by;
         Poll::Ready(Err(NetError::Timeout(if never_began { self.deadlines.first_byte } else { self.deadlines.idle })))
     }
 

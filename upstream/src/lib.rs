@@ -10,6 +10,7 @@ mod lane;
 mod meter;
 mod net;
 mod stream;
+mod timer;
 
 pub use attempt::{Call, Reply, Whole};
 pub use buffers::{Buffers, Collector, Overflow};

@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 
 use crate::json::{self, Key, Reader, Scan};
 
+/// Up to this size, copying a body costs less than sending it in pieces.
+const MAX_JOINED_BYTES: usize = 4096;
+
 /// A JSON object and the places of its members.
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
@@ -71,7 +74,7 @@ impl Object {
     }
 
     pub(crate) fn splice(&self, edits: &[Edit<'_>]) -> Spliced {
-        let mut out = Writer { source: &self.bytes, copied_to: 0, pieces: SmallVec::new() };
+        let mut out = Writer::new(&self.bytes);
         let mut kept_any = false;
         let mut end = memchr::memchr(b'{', &self.bytes).map_or(0, |brace| brace + 1);
         for (index, member) in self.members.iter().enumerate() {
@@ -84,7 +87,7 @@ impl Object {
                 }
                 Some((_, Some(value))) => {
                     out.cut(member.value.clone());
-                    out.pieces.push(value.clone());
+                    out.push(value);
                     kept_any = true;
                 }
                 None => kept_any = true,
@@ -96,13 +99,12 @@ impl Object {
             if !self.members.iter().any(|member| member.is(name, &self.bytes)) {
                 let comma = if kept_any { "," } else { "" };
                 out.cut(end..end);
-                out.pieces.extend([format!("{comma}{}:", serde_json::Value::from(*name)).into(), value.clone()]);
+                out.push(&format!("{comma}{}:", serde_json::Value::from(*name)).into());
+                out.push(value);
                 kept_any = true;
             }
         }
-        out.cut(self.bytes.len()..self.bytes.len());
-        out.pieces.reverse();
-        Spliced { pieces: out.pieces }
+        out.finish()
     }
 }
 
@@ -128,14 +130,37 @@ struct Writer<'a> {
     source: &'a Bytes,
     copied_to: usize,
     pieces: SmallVec<[Bytes; 4]>,
+    joined: Option<Vec<u8>>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(source: &'a Bytes) -> Self {
+        let joined = (source.len() <= MAX_JOINED_BYTES).then(|| Vec::with_capacity(source.len() + 128));
+        Self { source, copied_to: 0, pieces: SmallVec::new(), joined }
+    }
+
+    /// Keeps the source up to this range, and goes on after it.
     fn cut(&mut self, range: Range<usize>) {
-        if range.start > self.copied_to {
-            self.pieces.push(self.source.slice(self.copied_to..range.start));
+        let kept = std::mem::replace(&mut self.copied_to, range.end)..range.start;
+        match &mut self.joined {
+            _ if kept.is_empty() => {}
+            Some(joined) => joined.extend_from_slice(&self.source[kept]),
+            None => self.pieces.push(self.source.slice(kept)),
         }
-        self.copied_to = range.end;
+    }
+
+    fn push(&mut self, piece: &Bytes) {
+        match &mut self.joined {
+            Some(joined) => joined.extend_from_slice(piece),
+            None => self.pieces.push(piece.clone()),
+        }
+    }
+
+    fn finish(mut self) -> Spliced {
+        self.cut(self.source.len()..self.source.len());
+        self.pieces.extend(self.joined.map(Bytes::from));
+        self.pieces.reverse();
+        Spliced { pieces: self.pieces }
     }
 }
 

@@ -85,7 +85,8 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 512, ..Default::default() })]
 
     #[test]
-    fn a_splice_changes_only_what_it_must((body, members) in spelt_members(), mirrored: bool) {
+    fn a_splice_changes_only_what_it_must((body, members) in spelt_members(), mirrored: bool, large: bool) {
+        let body = body + &" ".repeat(if large { 5000 } else { 0 });
         let mut expected: serde_json::Map<String, Value> = serde_json::from_str(&body).unwrap();
         let mut edited = [GateFields::NAMES.as_slice(), &["model"]].concat();
         if mirrored {

@@ -104,8 +104,10 @@ impl Scorecards {
     }
 }
 
-/// The next transaction to commit, and for each log in it whether all that it had to send is included.
-fn outgoing(org: &str, board: &Board) -> Option<(Transaction, Vec<(Arc<str>, bool)>)> {
+/// A transaction, and for each log in it whether all that it had to send is included.
+type Outgoing = (Transaction, Vec<(Arc<str>, bool)>);
+
+fn outgoing(org: &str, board: &Board) -> Option<Outgoing> {
     let (mut transaction, mut logs, mut room) = (Transaction::new(org), Vec::new(), MAX_ENTRIES_PER_COMMIT);
     // A log that a reload is still adding has no rules yet to be trimmed by.
     for (log, followed) in board.logs.iter().filter(|(_, followed)| followed.reader.is_some()) {

@@ -27,6 +27,9 @@ const OVERHEAD_KIB: usize = 32;
 /// At shutdown, mirrored calls that are already paid for get this long to become scores.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// An organization, and the name of what is watched together with whatever would invalidate its findings.
+type WatchKey = (Arc<str>, String);
+
 pub struct Shadow {
     runtimes: Vec<Handle>,
     next_runtime: AtomicUsize,
@@ -36,8 +39,7 @@ pub struct Shadow {
     room: Arc<Semaphore>,
     capacity_kib: usize,
     buffers: Arc<Buffers>,
-    /// By organization, and the name of what is watched together with whatever would invalidate its findings.
-    watches: Mutex<HashMap<(Arc<str>, String), Arc<Mutex<Watch>>>>,
+    watches: Mutex<HashMap<WatchKey, Arc<Mutex<Watch>>>>,
 }
 
 pub(crate) struct Sampled {
@@ -115,12 +117,12 @@ impl Shadow {
         self.tasks.wait().await;
     }
 
-    fn watch(&self, key: (Arc<str>, String), eval: &Eval) -> Arc<Mutex<Watch>> {
+    fn watch(&self, key: WatchKey, eval: &Eval) -> Arc<Mutex<Watch>> {
         self.watches.lock().entry(key).or_insert_with(|| Arc::new(Mutex::new(Watch::new(&eval.config.graders)))).clone()
     }
 }
 
-fn route_key(route: &Route) -> (Arc<str>, String) {
+fn route_key(route: &Route) -> WatchKey {
     let reference = route.config.reference.as_ref().map_or("", |lane| &lane.fingerprint);
     (
         route.config.org.clone(),
@@ -128,7 +130,7 @@ fn route_key(route: &Route) -> (Arc<str>, String) {
     )
 }
 
-fn eval_key(eval: &Eval) -> (Arc<str>, String) {
+fn eval_key(eval: &Eval) -> WatchKey {
     (eval.config.org.clone(), ["eval/", &eval.config.id, "/", eval.config.graders.fingerprint()].concat())
 }
 

@@ -122,3 +122,15 @@ async fn an_audition_that_moves_no_traffic_shows_as_a_loss() {
     let spend = &gateway.route().await["spend"];
     assert_eq!(money(&spend["saved"]), -money(&spend["shadow"]));
 }
+
+#[tokio::test]
+async fn impossible_usage_is_estimated_instead() {
+    let (models, gateway) = plain("").await;
+    for tokens in [0, u64::from(u32::MAX)] {
+        models.set("cheap", move |call| right(call).tokens(tokens, 0));
+        gateway.chat(CHEAP).await.ok();
+    }
+    assert_eq!(gateway.usage(CHEAP, 2, "estimated").await, 2.into());
+    let cost = gateway.usage(CHEAP, 2, "cost").await;
+    assert!(cost > usd("0") && cost < usd("0.001"), "{cost}");
+}

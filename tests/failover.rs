@@ -174,3 +174,18 @@ async fn an_outage_is_not_multiplied_by_retries() {
     }
     assert!(models.calls().len() < 2 * REQUESTS, "{} calls", models.calls().len());
 }
+
+#[tokio::test]
+async fn a_lane_that_keeps_failing_is_named_in_its_routes_warnings_until_it_answers() {
+    let (models, gateway) = admitted("").await;
+    models.set("cheap", |_| Reply::error(404, "model_not_found", "retired"));
+    for _ in 0..3 {
+        gateway.chat("app").await.ok();
+    }
+    let warning = "The last 3 calls to sim:cheap from this node failed: it answered 404 Not Found.";
+    assert_eq!(gateway.route().await["warnings"], json!([warning]));
+    assert_eq!(gateway.logged("call failed").len(), 1);
+    models.set("cheap", right);
+    gateway.chat("app").await.ok();
+    assert_eq!(gateway.route().await["warnings"], json!([]));
+}

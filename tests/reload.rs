@@ -80,3 +80,22 @@ async fn reloads_under_load_drop_no_request_and_no_verdict() {
     rest.open();
     assert_eq!(open_stream.finish().await.content(), "before and after");
 }
+
+#[tokio::test]
+async fn removing_the_last_key_does_not_turn_authentication_off() {
+    let models = Models::start().await;
+    let open = Config::new(&models).start().await;
+    let gateway =
+        Config::new(&models).with(r#"keys.app.secret_env = "APP_KEY""#).env("APP_KEY", "secret").start().await;
+    gateway.overwrite_config(&std::fs::read_to_string(open.folder().join("lanekeeper.toml")).unwrap());
+    eventually("the config is refused", async || !gateway.logged("config refused").is_empty()).await;
+    gateway.chat(CHEAP).await.assert_error(401, "invalid_api_key");
+}
+
+#[tokio::test]
+async fn a_reload_that_unseats_the_serving_lane_is_an_event() {
+    let (_models, mut gateway) = routed("").await;
+    gateway.admit(CHEAP).await;
+    gateway.reload(r#"routes.app.reference = "sim:middle""#).await;
+    assert_eq!(gateway.event("route.fallback").await["lane_key"], CHEAP);
+}

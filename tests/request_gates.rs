@@ -108,3 +108,19 @@ async fn a_bar_with_no_routing_mode_is_refused_rather_than_ignored() {
     assert!(response.text().contains("routing_mode"), "{response:?}");
     assert!(models.calls().is_empty());
 }
+
+#[tokio::test]
+async fn a_stricter_bar_is_not_met_with_another_routes_evidence() {
+    let models = Models::start().await;
+    let gateway = Config::new(&models).routed().route("easy", "").start().await;
+    gateway.admit(CHEAP).await;
+    let shared = async || gateway.report("/v1/evals/same/scorecard?min_score=0.9").await["eval_gate"].clone();
+    eventually("the easy route proves the lane at 0.9", async || {
+        gateway.chat("easy").await.ok();
+        shared().await["admitted_providers"] == json!(["sim"])
+    })
+    .await;
+    assert!(gateway.standing(CHEAP).await["score_lower_bound"].as_f64().unwrap() < 0.9);
+    let response = gateway.chat("app").with(json!({"min_score": 0.9})).await.ok();
+    assert_eq!(response.header("x-lanekeeper-gate"), Some("fallback"));
+}

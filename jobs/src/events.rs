@@ -62,7 +62,12 @@ impl Event {
 
     /// For what each node notices by itself. Others with the same kind and cause are dropped for `period`.
     pub(crate) fn once_in(period: Duration, org: &Arc<str>, kind: &'static str, cause: &str, data: Value) -> Self {
-        Self { occasion: Some((format!("{kind}/{cause}"), period)), ..Self::new(org, kind, crate::now(), cause, data) }
+        Self::new(org, kind, crate::now(), cause, data).only_once_in(period, cause)
+    }
+
+    /// The same, for an event that is already made.
+    pub(crate) fn only_once_in(self, period: Duration, cause: &str) -> Self {
+        Self { occasion: Some((format!("{}/{cause}", self.kind), period)), ..self }
     }
 
     pub fn to_json(&self) -> Value {

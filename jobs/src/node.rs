@@ -108,7 +108,8 @@ impl Jobs {
         let _ = timeout(patience, async { tokio::join!(blocks, spend, self.scorecards.sync(true)) }).await;
         self.scorecards.adopt(&snapshot);
         self.shadow.forget_all_but(&snapshot);
-        self.snapshot.store(snapshot);
+        let replaced = self.snapshot.swap(snapshot.clone());
+        crate::scorecards::unseated_by_reload(&replaced, &snapshot).for_each(|event| self.events.raise(event));
     }
 
     /// [`Snapshot::select`], waiting for a fold in memory the first time that a request brings a bar.

@@ -36,11 +36,20 @@ pub struct Cooling {
     pub fault: Fault,
 }
 
+/// For people: how many calls in a row have failed, and how the last one did.
+#[derive(Clone, Debug, Default)]
+pub struct Trouble {
+    pub calls: u64,
+    pub cause: String,
+}
+
 #[derive(Debug, Default)]
 struct State {
     failures_in_a_row: u32,
     failing_since: Option<Instant>,
     reported_at: Option<Instant>,
+    /// Every call since the last answer, including those that cool nothing.
+    trouble: Option<Trouble>,
     pause: Option<Pause>,
     /// How much of the retry budget was spent, as of when.
     spent: Option<(f64, Instant)>,
@@ -79,7 +88,7 @@ impl Health {
     /// Whether this ends a pause.
     pub(crate) fn succeeded(&self, now: Instant) -> bool {
         self.if_troubled(|state| {
-            (state.failures_in_a_row, state.failing_since) = (0, None);
+            (state.failures_in_a_row, state.failing_since, state.trouble) = (0, None, None);
             state.charge(-REFUND_PER_SUCCESS, now);
             // An answer to an earlier request does not withdraw the provider's Retry-After.
             let ended = state.pause.take_if(|pause| !pause.asked || pause.until <= now).is_some();
@@ -125,13 +134,22 @@ impl Health {
         earlier.is_none().then_some(length)
     }
 
-    /// Whether a failure is news, so that a failing lane is in the log without filling it.
-    pub(crate) fn is_due_a_report(&self, now: Instant) -> bool {
-        let reported_at = &mut self.state.lock().reported_at;
-        reported_at.take_if(|at| now - *at >= REPORT_EVERY);
-        let is_due = reported_at.is_none();
-        reported_at.get_or_insert(now);
-        is_due
+    /// Notes a failure for reports. Says whether it is news, so that a failing lane is in the log without filling it.
+    pub(crate) fn note(&self, cause: &str, now: Instant) -> bool {
+        let State { trouble, reported_at, .. } = &mut *self.state.lock();
+        self.troubled.store(true, Relaxed);
+        let calls = trouble.take().unwrap_or_default().calls + 1;
+        *trouble = Some(Trouble { calls, cause: cause.to_owned() });
+        let is_news = reported_at.is_none_or(|at| now - at >= REPORT_EVERY);
+        if is_news {
+            *reported_at = Some(now);
+        }
+        is_news
+    }
+
+    pub(crate) fn trouble(&self) -> Option<Trouble> {
+        let trouble = self.if_troubled(|state| state.trouble.clone()).flatten();
+        trouble.filter(|trouble| trouble.calls >= FAILURES_BEFORE_COOLING.into())
     }
 
     fn if_troubled<T>(&self, read: impl FnOnce(&mut State) -> T) -> Option<T> {

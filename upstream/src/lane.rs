@@ -121,6 +121,11 @@ impl Lane {
         }
     }
 
+    /// A run of failed calls, by clients or else by mirrors.
+    pub fn trouble(&self) -> Option<crate::Trouble> {
+        self.health.trouble().or_else(|| self.shadow_health.trouble())
+    }
+
     pub fn cooling(&self, now: Instant) -> Option<Cooling> {
         self.health.cooling(now)
     }

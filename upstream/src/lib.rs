@@ -17,7 +17,7 @@ pub use buffers::{Buffers, Collector, Overflow};
 pub use failover::{dispatch, mirror};
 pub use failure::{Failure, Fault};
 pub use headers::forwarded;
-pub use health::Cooling;
+pub use health::{Cooling, Trouble};
 pub use lane::{Lane, Provider};
 pub use meter::{Meter, Outcome, Receipt};
 pub use net::{NetError, Origin, SetupError, Tcp, close_idle_connections, crypto, hushable, hushed};

@@ -98,11 +98,11 @@ impl<M: Meter> Tab<M> {
     pub(crate) fn failed(&mut self, failure: &Failure) {
         let (Some(call), now) = (self.open.take(), Instant::now()) else { return };
         let (lane, cause, mirrored) = (&*call.lane.key, failure.summary.as_str(), call.errand == Errand::Mirror);
+        // Clients choose the names of other lanes, and could fill the log with them.
+        let is_news = call.health().note(cause, now) && call.lane.config.is_some() && failure.fault != Fault::Rejected;
         match call.health().failed(failure.fault, failure.retry_after, call.errand == Errand::Handover, now) {
             Some(pause) => tracing::warn!(lane, cause, mirrored, seconds = pause.as_secs_f64(), "lane is cooling down"),
-            None if failure.fault.is_the_lanes() && call.health().is_due_a_report(now) => {
-                tracing::warn!(lane, cause, mirrored, "call failed");
-            }
+            None if is_news => tracing::warn!(lane, cause, mirrored, "call failed"),
             None => tracing::debug!(lane, cause, mirrored, "call failed"),
         }
         self.settle(call, Outcome::Failed(failure.fault, failure.status), now);

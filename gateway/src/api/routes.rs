@@ -1,11 +1,15 @@
 //! `GET /v1/routes`: who serves, why, and what it saves.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use jobs::RouteBooks;
 use policy::Rate;
 use routing::{Blocks, EvalGate, Org, Route, Verdict};
 use serde_json::{Value, json};
+use upstream::{Lane, Trouble};
 
 use super::extract::{Member, Path, Query};
 use super::terms::Terms;
@@ -70,7 +74,7 @@ async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
         "max_share": config.max_share.get(),
         "score_basis": if route.eval.config.graders.needs_expectation() { "agreement_with_reference" } else { "graders" },
         "reference_self_agreement": findings.reference_self_agreement,
-        "warnings": findings.warnings,
+        "warnings": Vec::from_iter(hazards(org, route, &verdict).into_iter().chain(findings.warnings)),
         "shadow": shadow(verdict.plan.rate, books.as_ref()),
         "requests": books.as_ref().map(|books| {
             json!({ "total": books.count("requests"), "estimated": books.count("estimated"), "unpriced": books.count("unpriced") })
@@ -104,9 +108,35 @@ fn who_serves<'a>(route: &'a Route, verdict: &Verdict, blocks: &Blocks) -> (Opti
             (Some(&fallback.key), "fallback", format!("No lane passes {bar} now, so the fallback serves."))
         }
         (None, None) => {
-            (None, "refused", format!("No lane passes {bar} now and there is no fallback, so requests get a 409."))
+            (None, "refused", format!("No lane passes {bar} now and no fallback can serve, so requests get a 409."))
         }
     }
+}
+
+/// What keeps the route from doing as its verdict says, or from noticing drift.
+fn hazards(org: &Org, route: &Route, verdict: &Verdict) -> Vec<String> {
+    let others = route.reference.iter().chain(&route.fallback);
+    let lanes = BTreeMap::from_iter(route.lanes.iter().chain(others).map(|lane| (&lane.key, lane)));
+    let failing = lanes.into_iter().filter_map(|(key, lane)| {
+        let Trouble { calls, cause } = lane.trouble()?;
+        Some(format!("The last {calls} calls to {key} from this node failed: it {cause}."))
+    });
+    let is_blocked =
+        |lane: &Option<Arc<Lane>>| lane.as_ref().is_some_and(|lane| org.blocks.load().contains_key(&*lane.key));
+    let rates = |lane: Option<&Arc<Lane>>| Some(lane?.price.as_ref()?.base);
+    let is_dearer = rates(route.leader(verdict))
+        .zip(rates(route.baseline()))
+        .is_some_and(|(own, usual)| own.input > usual.input && own.output > usual.output);
+    let others = [
+        (is_blocked(&route.reference), "An operator has blocked the reference, so drift would go unseen."),
+        (
+            is_blocked(&route.fallback),
+            "An operator has blocked the fallback, so requests that no lane can serve get a 409.",
+        ),
+        (route.is_over_shadow_budget(), "This hour's shadow budget is spent, so drift would go unseen until the next."),
+        (is_dearer, "The serving lane's prices are above the fallback's."),
+    ];
+    failing.chain(others.into_iter().filter(|(applies, _)| *applies).map(|(_, hazard)| hazard.to_owned())).collect()
 }
 
 fn shadow(rate: Rate, books: Option<&RouteBooks>) -> Value {

@@ -85,7 +85,8 @@ fn lanes(route: &Value) -> String {
 }
 
 pub(super) fn figure(value: &Value) -> String {
-    value.as_f64().map_or("-".to_owned(), |figure| format!("{figure:.3}"))
+    // Rounded down, as in the reasons beside it.
+    value.as_f64().map_or("-".to_owned(), |figure| format!("{:.3}", (figure * 1000.0 + 1e-9).floor() / 1000.0))
 }
 
 pub(super) fn spend(route: &Value) -> String {

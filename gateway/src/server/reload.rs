@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use config::Config;
 use secrecy::ExposeSecret;
 use tokio::signal::unix::Signal;
@@ -76,6 +76,10 @@ impl Reloader {
         let (path, running) = (self.path.clone(), server.jobs.snapshot.load_full());
         let prepared = tokio::task::spawn_blocking(move || {
             let mut config = Config::load(&path, &crate::cli::env)?;
+            ensure!(
+                !config.keys.is_empty() || running.config.keys.is_empty(),
+                "the file has no keys left, which would let any program on this machine in as an admin; restart to allow that"
+            );
             keep_fixed_settings(&mut config, &running.config);
             prepare(config, Some(&running))
         });

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use policy::{Status, Timestamp};
-use routing::Route;
+use routing::{Route, Snapshot};
 use serde_json::json;
 
 use super::board::Board;
 use crate::Event;
+
+/// Nodes reload at different moments. Within this long, what they each see is one event.
+const ROLLOUT: Duration = Duration::from_mins(10);
 
 /// A node that starts looks this far back for a change whose event a crash may have lost.
 pub(super) const EVENT_LOOKBACK: Duration = Duration::from_hours(24);
@@ -75,4 +78,15 @@ pub(crate) fn fallback_event(route: &Route, lane: &str, at: Timestamp, cause: &s
         .serving
         .is_empty()
         .then(|| Event::new(&route.config.org, "route.fallback", at, cause, data))
+}
+
+/// The events for routes that had a passing lane under the old config, and have none under the new.
+pub(crate) fn unseated_by_reload<'a>(old: &'a Snapshot, new: &'a Snapshot) -> impl Iterator<Item = Event> + 'a {
+    old.orgs.values().flat_map(|org| org.routes()).filter_map(|old| {
+        let lane = old.leader(&old.verdict.load())?;
+        let route = new.orgs.get(&old.config.org)?.route(&old.config.name)?;
+        let cause = format!("reload/{}", old.logs.get(old.position(lane)?)?);
+        let event = fallback_event(route, &lane.key, crate::now(), &cause, "A change to the config unseated it.")?;
+        Some(event.only_once_in(ROLLOUT, &cause))
+    })
 }

@@ -19,7 +19,7 @@ use crate::metrics::owned;
 use crate::saved::{Saved, log_file};
 use crate::{Events, Metrics, now};
 use board::{Board, Followed, logs_of};
-pub(crate) use changes::fallback_event;
+pub(crate) use changes::{fallback_event, unseated_by_reload};
 use replica::Replica;
 
 /// A changed log is saved to disk this often, and at once when a standing changes.

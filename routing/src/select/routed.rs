@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use policy::Rules;
+use policy::{Rules, Standing};
 use wire::{GateFields, RoutingMode};
 
 use super::{Account, Ask, Mirror, Order, Promise, Selection, requested, unblocked};
@@ -90,7 +90,13 @@ fn narrow(
     }
     let standings = requested::standings(&route.eval, rules)?;
     let before = passed.clone();
-    passed.retain(|lane| standings.get(&lane.key).is_some_and(policy::Standing::admitted));
+    // The shared scorecard also has other routes' traffic, so this route's own scores must clear the bar as well.
+    let verdict = route.verdict.load();
+    let clears_here = |own: &Standing| own.score_lower_bound.is_some_and(|bound| bound >= rules.bar.threshold());
+    passed.retain(|lane| {
+        standings.get(&lane.key).is_some_and(Standing::admitted)
+            && route.position(lane).and_then(|position| verdict.standings.get(position)).is_some_and(clears_here)
+    });
     let lanes = before.iter().map(|lane| (lane, standings.get(&lane.key)));
     Ok(passed.is_empty().then(|| EvalGate::new(eval_id.clone(), rules, lanes, &caller.org.blocks.load())))
 }

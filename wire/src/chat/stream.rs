@@ -89,7 +89,7 @@ impl StreamReader {
             return failed(ErrorBody::parse(&event.data).unwrap_or_default());
         }
         if *event.data == *b"[DONE]" {
-            return Verdict::End(if self.transcript.has_choices() { Ok(()) } else { Err(Defect::CutShort) });
+            return Verdict::End(if self.transcript.has_content() { Ok(()) } else { Err(Defect::CutShort) });
         }
         match self.transcript.read(&event.data) {
             Ok(part) => match part.error {

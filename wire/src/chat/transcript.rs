@@ -83,12 +83,8 @@ impl Transcript {
         self.content_parts > 0 || self.finished != 0
     }
 
-    pub(super) fn has_choices(&self) -> bool {
-        self.started != 0
-    }
-
     pub(super) fn is_finished(&self) -> bool {
-        self.has_choices() && self.started == self.finished
+        self.started != 0 && self.started == self.finished
     }
 
     pub(super) fn read(&mut self, json: &[u8]) -> Scan<Part> {
@@ -105,11 +101,9 @@ impl Transcript {
     }
 
     fn read_report(&mut self, value: &mut Reader<'_>, name: &[u8], part: &mut Part) -> Scan {
-        if name == b"usage"
-            && let Some(usage) = usage::read(value)?
-        {
-            self.usage = Some(usage);
-            part.has_usage = true;
+        if name == b"usage" {
+            part.has_usage |= value.peek()? == jiter::Peek::Object;
+            self.usage = usage::read(value)?.or(self.usage);
         } else if name == b"error" {
             let raw = value.raw()?;
             if json::has_content(raw) && raw != b"false" {

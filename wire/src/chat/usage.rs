@@ -4,7 +4,9 @@ use policy::Usage;
 
 use crate::json::{Reader, Scan};
 
-/// `None` for a null or empty report. Every field is optional.
+const MAX_TOKENS: u64 = 1_000_000_000;
+
+/// `None` for a null, empty or impossible report. Every field is optional.
 pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     let (mut input, mut output, mut total) = (None, None, None);
     let (mut cached, mut cache_write, mut reasoning) = (None, None, None);
@@ -30,6 +32,10 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     let Some(input) = input else { return Ok(None) };
     // xAI and Gemini leave reasoning out of `completion_tokens`. The total has it exactly once, for everyone.
     let output = output.unwrap_or(0).max(total.unwrap_or(0).saturating_sub(input));
+    // Some servers fill in zeros, and a wrapped counter must not use up a budget. Both are estimated instead.
+    if !(1..MAX_TOKENS).contains(&input.max(output)) {
+        return Ok(None);
+    }
     let usage = Usage {
         input,
         cached: cached.unwrap_or(0),

@@ -17,11 +17,14 @@ pub(super) struct View {
 
 impl View {
     pub(super) fn open() -> Result<Self> {
-        print(style("Lanekeeper demo: the real gateway in front of simulated models, with simulated money.").bold())?;
-        print(
+        let mut view = Self { terminal: Term::buffered_stdout(), panel_lines: 0, events_shown: 0 };
+        view.say(
+            &style("Lanekeeper demo: the real gateway, on simulated models and simulated money.").bold().to_string(),
+        )?;
+        view.say(
             "One route extracts invoices, with no labelled data. Its bar: 95% of answers must match the large model's.",
         )?;
-        Ok(Self { terminal: Term::buffered_stdout(), panel_lines: 0, events_shown: 0 })
+        Ok(view)
     }
 
     pub(super) fn is_live(&self) -> bool {
@@ -66,7 +69,9 @@ impl View {
             self.terminal.clear_last_lines(std::mem::take(&mut self.panel_lines))?;
             self.terminal.flush()?;
         }
-        print(line)
+        let width = self.terminal.size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
+        let indent = if line.starts_with(' ') { "    " } else { "" };
+        print(textwrap::fill(line, textwrap::Options::new(width).subsequent_indent(indent)))
     }
 }
 

@@ -196,3 +196,12 @@ async fn a_stuck_reference_fills_a_bounded_queue_and_memory_stays_flat() {
     assert!(grown < REQUESTS * BODY_KIB / 4, "grew by {grown} KiB");
     eventually("the overflow is counted", async || gateway.skipped("queue_full").await >= 200).await;
 }
+
+#[tokio::test]
+async fn open_mirrored_calls_count_against_the_shadow_budget() {
+    // A call to the challenger costs $0.0012.
+    let (models, gateway) = routed("routes.app.shadow_budget_per_hour = 0.006").await;
+    models.set("cheap", |_| Reply::hang());
+    gateway.drive_until("the budget refuses mirrors", async || gateway.skipped("budget").await >= 10).await;
+    assert!((1..=5).contains(&models.calls_to("cheap").len()), "{:?}", models.called());
+}

@@ -124,3 +124,16 @@ async fn a_stricter_bar_is_not_met_with_another_routes_evidence() {
     let response = gateway.chat("app").with(json!({"min_score": 0.9})).await.ok();
     assert_eq!(response.header("x-lanekeeper-gate"), Some("fallback"));
 }
+
+#[tokio::test]
+async fn only_an_admin_may_sample_against_a_lane_that_no_route_has_as_its_reference() {
+    let models = Models::start().await;
+    let keys = "keys.app.secret_env = 'APP'\nkeys.admin = { secret_env = 'ADMIN', admin = true }";
+    let mut gateway = Config::new(&models).routed().with(keys).env("APP", "app").env("ADMIN", "admin").start().await;
+    let against = |lane| json!({"shadow_sampling": {"eval_id": "same", "rate": 1, "lane": lane}});
+    gateway.use_key("app");
+    gateway.chat(CHEAP).with(against(BEST)).await.ok();
+    gateway.chat(CHEAP).with(against(MIDDLE)).await.assert_error(400, "invalid_field");
+    gateway.use_key("admin");
+    gateway.chat(CHEAP).with(against(MIDDLE)).await.ok();
+}

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arc_swap::ArcSwap;
-use policy::{Candidate, Fallback, Plan, Standing, Terms, Timestamp};
+use parking_lot::Mutex;
+use policy::{Candidate, Fallback, Money, Plan, Standing, Terms, Timestamp};
 use upstream::Lane;
 
 use crate::{Allowance, Blocks, Eval, Lanes};
@@ -19,6 +20,8 @@ pub struct Route {
     pub fallback: Option<Arc<Lane>>,
     pub verdict: ArcSwap<Verdict>,
     pub shadow_spend: Arc<Allowance>,
+    /// The likely cost of the mirrored calls that are open.
+    shadow_held: Arc<Mutex<Money>>,
     pub(crate) requests: Arc<AtomicU64>,
 }
 
@@ -28,6 +31,18 @@ pub struct Verdict {
     /// One for each of the route's lanes.
     pub standings: Vec<Standing>,
     pub plan: Plan,
+}
+
+struct Hold<'a> {
+    held: &'a Mutex<Money>,
+    cost: Money,
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        let mut held = self.held.lock();
+        *held = *held - self.cost;
+    }
 }
 
 impl Route {
@@ -54,6 +69,7 @@ impl Route {
             fallback: config.fallback.as_ref().map(bind),
             verdict: ArcSwap::default(),
             shadow_spend: previous.map(|previous| previous.shadow_spend.clone()).unwrap_or_default(),
+            shadow_held: previous.map(|previous| previous.shadow_held.clone()).unwrap_or_default(),
             requests: previous.map(|previous| previous.requests.clone()).unwrap_or_default(),
             config,
         }
@@ -74,7 +90,15 @@ impl Route {
     }
 
     pub fn is_over_shadow_budget(&self) -> bool {
-        self.config.shadow_budget_per_hour.is_some_and(|budget| self.shadow_spend.is_spent(budget))
+        self.config
+            .shadow_budget_per_hour
+            .is_some_and(|budget| self.shadow_spend.is_spent(budget - *self.shadow_held.lock()))
+    }
+
+    /// Counts this much against the shadow budget until the hold is dropped, so that slow calls cannot overrun it.
+    pub fn hold_shadow_budget(&self, cost: Money) -> impl Drop + Send + '_ {
+        *self.shadow_held.lock() += cost;
+        Hold { held: &self.shadow_held, cost }
     }
 
     /// Plans from these standings, one for each lane, and makes that the verdict that requests see.

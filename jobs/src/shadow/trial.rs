@@ -129,6 +129,9 @@ impl Trial<'_> {
 
     /// `None` unless the lane answered or rejected the request.
     async fn call(&self, lane: &Arc<Lane>) -> Option<Served> {
+        let usage = self.sampled.served.last().map(|served| served.receipt.usage).unwrap_or_default();
+        let likely = lane.price.as_ref().map(|price| price.cost(&usage)).unwrap_or_default();
+        let _held = self.account.route.as_ref().map(|route| route.hold_shadow_budget(likely));
         let call = Call {
             request: &self.sampled.request,
             headers: &HeaderMap::new(),

@@ -61,6 +61,7 @@ pub(super) fn sample(
     let eval = find_eval(caller, "shadow_sampling.eval_id", eval_id)?;
     let named = configured(lanes, "shadow_sampling.lane", sampling.lane.as_slice())?.pop();
     named.iter().try_for_each(|lane| allowed(caller, lane))?;
+    named.iter().try_for_each(|lane| trusted(caller, eval, lane))?;
     let reference = named.or_else(|| route.as_ref()?.reference.clone());
     if reference.is_none() && eval.config.graders.needs_expectation() {
         return Err(Refusal::invalid(
@@ -116,6 +117,18 @@ fn find_eval<'a>(caller: &'a Caller, field: &'static str, id: &str) -> Result<&'
 
 fn allowed(caller: &Caller, lane: &Lane) -> Result<(), Refusal> {
     if caller.may_use(&lane.key) { Ok(()) } else { Err(Refusal::NotAllowed(lane.key.to_string())) }
+}
+
+/// Scores against any reference join one scorecard, which every key's gates read. So where routes have chosen the
+/// eval's references, only an admin may bring another.
+fn trusted(caller: &Caller, eval: &Arc<Eval>, reference: &Lane) -> Result<(), Refusal> {
+    let routes = caller.org.routes().iter().filter(|route| Arc::ptr_eq(&route.eval, eval));
+    let mut references = routes.filter_map(|route| route.reference.as_ref()).peekable();
+    if caller.is_admin() || references.peek().is_none() || references.any(|known| known.key == reference.key) {
+        return Ok(());
+    }
+    let problem = "must be the reference of one of this eval's routes, unless the key is an admin";
+    Err(Refusal::invalid("shadow_sampling.lane", problem))
 }
 
 fn cheapest_first(lanes: &[Arc<Lane>], standings: &Standings) -> Order {

@@ -27,7 +27,7 @@ pub(crate) struct Figures {
 
 impl Figures {
     pub(crate) fn after_warming_up(warm_up: &Outcome) -> Self {
-        Self { requests: warm_up.requests(), ..Self::default() }
+        Self { requests: warm_up.latencies.count(), ..Self::default() }
     }
 
     pub(crate) async fn measure(
@@ -42,19 +42,19 @@ impl Figures {
             (steady, events_per_stream())
         } else {
             let outcome = load.run(steady, duration).await?;
-            self.requests += outcome.requests();
-            self.p50.push(micros(outcome.percentile(50)));
-            self.p99.push(micros(outcome.percentile(99)));
+            self.requests += outcome.latencies.count();
+            self.p50.push(micros(outcome.latencies.percentile(50)));
+            self.p99.push(micros(outcome.latencies.percentile(99)));
             (Arrivals::FlatOut, 1)
         };
 
         let before = cpu_time(process).await?;
         let outcome = load.run(arrivals, duration).await?;
         let after = cpu_time(process).await?;
-        self.requests += outcome.requests();
-        self.requests_per_second.push(outcome.requests() as f64 / outcome.elapsed.as_secs_f64());
+        self.requests += outcome.latencies.count();
+        self.requests_per_second.push(outcome.latencies.count() as f64 / outcome.elapsed.as_secs_f64());
         if let Some(used) = after.zip(before).map(|(after, before)| after.saturating_sub(before)) {
-            self.cpu.push(micros(used) / (outcome.requests() * units) as f64);
+            self.cpu.push(micros(used) / (outcome.latencies.count() * units) as f64);
             self.busy.push(100.0 * used.div_duration_f64(outcome.elapsed));
         }
         Ok(())

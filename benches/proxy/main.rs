@@ -11,8 +11,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use lanekeeper_benches::machine::Machine;
-use tokio::signal::unix::{SignalKind, signal};
+use lanekeeper_benches::{machine::Machine, process::until_terminated};
 
 use case::Case;
 use contender::{Contender, Proxy};
@@ -42,13 +41,7 @@ struct Options {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
-    let options = Options::parse();
-    let mut terminate = signal(SignalKind::terminate())?;
-    // Returning, rather than dying of the signal, stops the servers and removes their folders.
-    tokio::select! {
-        status = run(&options) => status,
-        _ = terminate.recv() => Ok(ExitCode::FAILURE),
-    }
+    until_terminated(run(&Options::parse())).await
 }
 
 async fn run(options: &Options) -> Result<ExitCode> {

@@ -37,10 +37,13 @@ pub struct Load {
 }
 
 pub struct Outcome {
-    /// One for each request, shortest first.
-    latencies: Vec<Duration>,
+    /// One for each request.
+    pub latencies: Latencies,
     pub elapsed: Duration,
 }
+
+/// Shortest first.
+pub struct Latencies(Vec<Duration>);
 
 impl Load {
     pub async fn connect(address: SocketAddr, count: usize, prompts: Arc<Prompts>, check: Check) -> Result<Self> {
@@ -69,26 +72,32 @@ impl Load {
             });
         }
         let finished = timeout(duration + GRACE, senders.join_all()).await.context("a request was never answered")?;
-        let mut outcome = Outcome { latencies: Vec::new(), elapsed: started.elapsed() };
+        let (elapsed, mut all) = (started.elapsed(), Vec::new());
         for sender in finished {
             let (connection, latencies) = sender?;
             self.connections.push(connection);
-            outcome.latencies.extend(latencies);
+            all.extend(latencies);
         }
-        outcome.latencies.sort_unstable();
-        Ok(outcome)
+        Ok(Outcome { latencies: all.into(), elapsed })
     }
 }
 
-impl Outcome {
-    pub fn requests(&self) -> usize {
-        self.latencies.len()
+impl From<Vec<Duration>> for Latencies {
+    fn from(mut latencies: Vec<Duration>) -> Self {
+        latencies.sort_unstable();
+        Self(latencies)
+    }
+}
+
+impl Latencies {
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
     /// By nearest rank.
     pub fn percentile(&self, percent: usize) -> Duration {
-        let rank = (self.latencies.len() * percent).div_ceil(100);
-        self.latencies.get(rank.saturating_sub(1)).copied().unwrap_or_default()
+        let rank = (self.0.len() * percent).div_ceil(100);
+        self.0.get(rank.saturating_sub(1)).copied().unwrap_or_default()
     }
 }
 
@@ -158,9 +167,9 @@ mod tests {
     #[tokio::test]
     async fn waiting_behind_a_slow_answer_counts_as_latency() {
         let outcome = run(|| Reply::text("late").delay(Duration::from_millis(5))).await.unwrap();
-        let queued = Duration::from_millis(5 - 1) * outcome.requests() as u32;
-        assert!(outcome.requests() >= 20);
-        assert!(outcome.percentile(99) >= queued, "{:?}", outcome.latencies);
+        let queued = Duration::from_millis(5 - 1) * outcome.latencies.count() as u32;
+        assert!(outcome.latencies.count() >= 20);
+        assert!(outcome.latencies.percentile(99) >= queued, "{:?}", outcome.latencies.0);
     }
 
     #[tokio::test]

@@ -54,7 +54,7 @@ fn prioritize() -> bool {
     renice.is_ok_and(|output| output.status.success())
 }
 
-/// The value on a `name: value` line of a file in `/proc`.
-pub(crate) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+/// The value on a `name: value` line of a file in `/proc`, or of Redis's INFO.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(text.lines().find(|line| line.starts_with(name))?.split_once(':')?.1.trim())
 }

@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitCode, Stdio},
     time::{Duration, Instant},
 };
 
@@ -15,7 +15,10 @@ use nix::{
     unistd::Pid,
 };
 use tempfile::TempDir;
-use tokio::time::sleep;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::sleep,
+};
 
 use crate::machine::{Core, field};
 
@@ -132,6 +135,15 @@ impl Drop for Process {
             }
             let _ = self.child.wait();
         }
+    }
+}
+
+/// Returning, rather than dying of SIGTERM, stops the servers and removes their folders.
+pub async fn until_terminated(benchmark: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        status = benchmark => status,
+        _ = terminate.recv() => Ok(ExitCode::FAILURE),
     }
 }
 

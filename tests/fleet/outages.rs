@@ -57,6 +57,19 @@ async fn redis_is_frozen() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn redis_is_full() {
+    let (answered, booked) = survive_on_one_redis(async |redis, nodes, load| {
+        redis.command::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+        load.goes_on().await;
+        order(&nodes[0], "block", MIDDLE).await.assert_error(503, "store_unavailable");
+        nodes[0].event("lane.admitted").await;
+        redis.command::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
+    })
+    .await;
+    assert_eq!(booked, answered);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn redis_is_flushed_and_later_comes_back_empty() {
     let (answered, booked) = survive_on_one_redis(async |redis, _, load| {
         redis.command::<()>(&["FLUSHALL"]);

@@ -1,0 +1,92 @@
+//! What Redis does for fleets of several sizes, idle and while every node makes scores.
+
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use lanekeeper_benches::{
+    chat::{self, Prompts},
+    gateway::{Gateway, Settings, passed_the_gate},
+    load::{Arrivals, Load},
+    machine::{Machine, field},
+    peers::{self, Server},
+    table::{Table, cell},
+};
+use sim::{Provider, Reply};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    task::JoinSet,
+    time::sleep,
+};
+
+/// One whole round of a node's periodic work.
+const WINDOW: Duration = Duration::from_secs(10);
+/// For the last scores to reach every node.
+const SETTLE: Duration = Duration::from_secs(3);
+/// A high share, so that few requests make many scores. Redis never sees the requests.
+const SHADOW_RATE: f64 = 0.5;
+const REQUESTS_PER_NODE: [u32; 3] = [0, 2, 20];
+/// More than this would be a test of the one core that all the nodes share.
+const MAX_REQUESTS: usize = 600;
+
+pub(crate) async fn measure(binary: &Path, machine: &Machine, sizes: &[usize]) -> Result<Table> {
+    let completion = chat::completion();
+    let provider = Provider::start(move |_| Reply::json(completion.clone())).await?;
+    let redis = peers::redis(machine.harness).await?;
+    let (upstream, reference) = (provider.address(), provider.address());
+    let settings = Settings { upstream, reference, shadow_rate: SHADOW_RATE, redis: Some(redis.address) };
+    let mut nodes = vec![Gateway::start(binary, machine.measured, settings).await?];
+    nodes[0].admit().await?;
+
+    let mut table =
+        Table::new(&["Nodes", "Scores/s", "Commands/s per node", "KB/s per node", "CPU ms/s per node", "Redis core %"]);
+    for &size in sizes {
+        while nodes.len() < size {
+            nodes.push(Gateway::start(binary, machine.measured, settings).await?);
+        }
+        for rate in REQUESTS_PER_NODE.into_iter().filter(|rate| *rate as usize * size <= MAX_REQUESTS) {
+            eprintln!("{size} nodes, {rate} requests a second each");
+            sleep(SETTLE).await;
+            let scored = nodes[0].scored().await?;
+            let [commands, bytes, cpu] = per_second(&redis, traffic(&nodes, rate)).await?;
+            sleep(SETTLE).await;
+            let scores = (nodes[0].scored().await? - scored) as f64 / WINDOW.as_secs_f64();
+            let count = nodes.len() as f64;
+            let figures =
+                [(count, 0), (scores, 0), (commands / count, 0), (bytes / count / 1e3, 1), (cpu / count * 1e3, 2)];
+            let figures = figures.into_iter().chain([(cpu * 1e2, 1)]);
+            table.row(figures.map(|(figure, decimals)| cell(Some(figure), decimals)).collect());
+        }
+    }
+    Ok(table)
+}
+
+async fn traffic(nodes: &[Gateway], rate: u32) -> Result<()> {
+    let (prompts, mut senders) = (Arc::new(Prompts::new(0, false)), JoinSet::new());
+    for node in nodes.iter().filter(|_| rate > 0) {
+        let mut load = Load::connect(node.address, 1, prompts.clone(), Arc::new(passed_the_gate)).await?;
+        senders.spawn(async move { load.run(Arrivals::PerSecond(rate), WINDOW).await });
+    }
+    let (outcomes, ()) = tokio::join!(senders.join_all(), sleep(WINDOW));
+    outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
+}
+
+/// Commands, with those inside scripts; bytes sent; and seconds of CPU.
+async fn per_second(redis: &Server, work: impl Future<Output = Result<()>>) -> Result<[f64; 3]> {
+    let totals = async || {
+        let (mut socket, mut info) = (TcpStream::connect(redis.address).await?, String::new());
+        socket.write_all(b"INFO stats\r\nQUIT\r\n").await?;
+        socket.read_to_string(&mut info).await?;
+        let figure = |name| field(&info, name).and_then(|text| text.parse().ok()).with_context(|| format!("no {name}"));
+        let cpu = redis.process.cpu_time()?.as_secs_f64();
+        anyhow::Ok([figure("total_commands_processed")?, figure("total_net_output_bytes")?, cpu])
+    };
+    let (before, started) = (totals().await?, Instant::now());
+    work.await?;
+    let (after, seconds) = (totals().await?, started.elapsed().as_secs_f64());
+    Ok(std::array::from_fn(|index| (after[index] - before[index]) / seconds))
+}

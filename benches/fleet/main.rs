@@ -22,7 +22,7 @@ struct Options {
     /// The sizes of fleet whose load on Redis is measured, in rising order and separated by commas
     #[arg(long, value_delimiter = ',', default_value = "3,10,30,100")]
     nodes: Vec<usize>,
-    #[arg(long, hide = true, default_value = "target/release/lanekeeper")]
+    #[arg(long, hide = true)]
     binary: PathBuf,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]

@@ -104,8 +104,11 @@ impl Jobs {
         let is_reload = !Arc::ptr_eq(&snapshot, &self.snapshot.load());
         let patience = if is_reload && self.store.is_shared() { RELOAD_PATIENCE } else { Duration::MAX };
         // If the store is down, these have nothing to add to what the node holds, and are made up for later.
-        let (blocks, spend) = (self.follow_all_blocks(&snapshot), self.ledger.flush(&snapshot, &self.events));
-        let _ = timeout(patience, async { tokio::join!(blocks, spend, self.scorecards.sync(true)) }).await;
+        let reads = async {
+            let _ = self.follow_all_blocks(&snapshot).await;
+            let _ = tokio::join!(self.ledger.flush(&snapshot, &self.events), self.scorecards.sync(true));
+        };
+        let _ = timeout(patience, reads).await;
         self.scorecards.adopt(&snapshot);
         self.shadow.forget_all_but(&snapshot);
         let replaced = self.snapshot.swap(snapshot.clone());

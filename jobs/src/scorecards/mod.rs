@@ -7,6 +7,7 @@ mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -25,9 +26,6 @@ use replica::Replica;
 /// A changed log is saved to disk this often, and at once when a standing changes.
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 
-/// Each with its organization.
-type LogNames = BTreeSet<(Arc<str>, Arc<str>)>;
-
 pub struct Scorecards {
     store: Store,
     events: Arc<Events>,
@@ -37,16 +35,18 @@ pub struct Scorecards {
     boards: Mutex<BTreeMap<Arc<str>, Board>>,
     /// Lets one sync run at a time. True while the last one failed, so that the next is a full one.
     behind: tokio::sync::Mutex<bool>,
-    /// Lets one save run at a time. Holds the logs that were followed at the last one.
-    saving: Mutex<LogNames>,
+    /// Lets one save run at a time.
+    saving: Mutex<()>,
+    /// A snapshot was adopted since the last save, so some saved logs may be retired.
+    adopted: AtomicBool,
     /// A standing has changed here, so the fleet should hear of it without waiting for the next sync.
     pub(crate) urgent: Notify,
 }
 
 impl Scorecards {
     pub(crate) fn new(store: Store, events: Arc<Events>, metrics: Arc<Metrics>, saved: Saved) -> Self {
-        let (boards, behind, saving, urgent) = Default::default();
-        Self { store, events, metrics, saved, boards, behind, saving, urgent }
+        let (boards, behind, saving, adopted, urgent) = Default::default();
+        Self { store, events, metrics, saved, boards, behind, saving, adopted, urgent }
     }
 
     /// A score for a log that the config no longer has is dropped.
@@ -102,6 +102,7 @@ impl Scorecards {
         for org in snapshot.orgs.values() {
             self.with_board(&org.name, |board| board.adopt(org, snapshot.lanes.configured(), now()));
         }
+        self.adopted.store(true, Relaxed);
     }
 
     /// With `full`, idle logs are checked too.
@@ -128,11 +129,11 @@ impl Scorecards {
 
     /// Saves the changed logs that are due, or with `all` every changed one, and removes retired ones. It blocks.
     pub(crate) fn save(&self, all: bool) {
-        let (mut saved_before, now) = (self.saving.lock(), now());
+        let (_alone, adopted, now) = (self.saving.lock(), self.adopted.swap(false, Relaxed), now());
         let is_due = |it: &Followed| it.changed_at > it.saved_at && (all || now.since(it.saved_at) >= SAVE_EVERY);
-        let (mut followed, mut due) = (LogNames::new(), Vec::new());
+        let (mut followed, mut due) = (BTreeSet::new(), Vec::new());
         for (org, board) in self.boards.lock().iter() {
-            followed.extend(board.logs.keys().map(|log| (org.clone(), log.clone())));
+            followed.extend(board.logs.keys().filter(|_| adopted).map(|log| log_file(org, log)));
             due.extend(board.logs.iter().filter(|(_, it)| is_due(it)).map(|(log, _)| (org.clone(), log.clone())));
         }
         for (org, log) in due {
@@ -140,9 +141,8 @@ impl Scorecards {
                 self.saved.write(&log_file(&org, &log), &held);
             }
         }
-        if followed != *saved_before {
-            self.saved.keep_only_logs(&followed.iter().map(|(org, log)| log_file(org, log)).collect());
-            *saved_before = followed;
+        if adopted {
+            self.saved.keep_only_logs(&followed);
         }
     }
 

@@ -22,6 +22,9 @@ struct Options {
     /// The sizes of fleet whose load on Redis is measured, in rising order and separated by commas
     #[arg(long, value_delimiter = ',', default_value = "3,10,30,100")]
     nodes: Vec<usize>,
+    /// The nodes' store.sync_interval, in seconds
+    #[arg(long)]
+    sync_interval: Option<u64>,
     #[arg(long, hide = true)]
     binary: PathBuf,
     /// Cargo passes this to every benchmark.
@@ -37,9 +40,9 @@ async fn main() -> Result<ExitCode> {
 async fn run(options: &Options) -> Result<ExitCode> {
     let machine = Machine::claim()?;
     println!("{}.", machine.describe()?);
-    let delays = propagation::measure(&options.binary, &machine, options.cycles).await?;
+    let delays = propagation::measure(options, &machine).await?;
     println!("\n{}", propagation::table(&delays));
-    println!("{}", redis_load::measure(&options.binary, &machine, &options.nodes).await?);
+    println!("{}", redis_load::measure(options, &machine).await?);
     let met = delays.iter().all(|(_, delays)| delays.percentile(99) <= TARGET_P99);
     println!(
         "- {}: a verdict reaches the other nodes within {TARGET_P99:?} at p99",

@@ -1,7 +1,6 @@
 //! Three nodes. One mirrors, and so sees the lane prove itself and drift; the other two only follow.
 
 use std::{
-    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -22,12 +21,14 @@ use lanekeeper_benches::{
 use sim::{Provider, Reply};
 use tokio::time::sleep;
 
+use crate::Options;
+
 const POLL: Duration = Duration::from_millis(1);
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) type Delays = [(&'static str, Latencies); 2];
 
-pub(crate) async fn measure(binary: &Path, machine: &Machine, cycles: u32) -> Result<Delays> {
+pub(crate) async fn measure(options: &Options, machine: &Machine) -> Result<Delays> {
     let is_good = Arc::new(AtomicBool::new(true));
     let provider = async |is_good: Arc<AtomicBool>| {
         let good = chat::completion();
@@ -38,14 +39,14 @@ pub(crate) async fn measure(binary: &Path, machine: &Machine, cycles: u32) -> Re
     let redis = peers::redis(machine.harness).await?;
     let node = async |shadow_rate| {
         let (upstream, reference, redis) = (lane.address(), reference.address(), Some(redis.address));
-        let settings = Settings { upstream, reference, shadow_rate, redis };
-        let gateway = Gateway::start(binary, machine.measured, settings).await?;
+        let settings = Settings { upstream, reference, shadow_rate, redis, sync_seconds: options.sync_interval };
+        let gateway = Gateway::start(&options.binary, machine.measured, settings).await?;
         anyhow::Ok(Node { connection: Connection::open(gateway.address).await?, _gateway: gateway })
     };
     let (mut source, mut second, mut third) = (node(0.5).await?, node(0.0).await?, node(0.0).await?);
 
     let (mut admissions, mut drifts) = (Vec::new(), Vec::new());
-    for _ in 0..cycles {
+    for _ in 0..options.cycles {
         for (admitted, delays) in [(true, &mut admissions), (false, &mut drifts)] {
             is_good.store(admitted, Relaxed);
             let (before_the_change, _) = source.ask_until(admitted, None).await?;

@@ -1,7 +1,6 @@
 //! What Redis does for fleets of several sizes, idle and while every node makes scores.
 
 use std::{
-    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -23,37 +22,40 @@ use tokio::{
     time::sleep,
 };
 
+use crate::Options;
+
 /// One whole round of a node's periodic work.
 const WINDOW: Duration = Duration::from_secs(10);
-/// For the last scores to reach every node.
-const SETTLE: Duration = Duration::from_secs(3);
 /// A high share, so that few requests make many scores. Redis never sees the requests.
 const SHADOW_RATE: f64 = 0.5;
 const REQUESTS_PER_NODE: [u32; 3] = [0, 2, 20];
-/// More than this would be a test of the one core that all the nodes share.
-const MAX_REQUESTS: usize = 600;
+/// Every node reads every score, so past this many requests times nodes, the one core that they share falls behind.
+const MAX_WORK: usize = 20_000;
 
-pub(crate) async fn measure(binary: &Path, machine: &Machine, sizes: &[usize]) -> Result<Table> {
+pub(crate) async fn measure(options: &Options, machine: &Machine) -> Result<Table> {
+    let (binary, sync_seconds) = (&options.binary, options.sync_interval);
+    // For the last scores to reach every node.
+    let settle = Duration::from_secs(2 * sync_seconds.unwrap_or(1) + 1);
     let completion = chat::completion();
     let provider = Provider::start(move |_| Reply::json(completion.clone())).await?;
     let redis = peers::redis(machine.harness).await?;
     let (upstream, reference) = (provider.address(), provider.address());
-    let settings = Settings { upstream, reference, shadow_rate: SHADOW_RATE, redis: Some(redis.address) };
+    let settings = Settings { upstream, reference, shadow_rate: SHADOW_RATE, redis: Some(redis.address), sync_seconds };
     let mut nodes = vec![Gateway::start(binary, machine.measured, settings).await?];
     nodes[0].admit().await?;
 
     let mut table =
         Table::new(&["Nodes", "Scores/s", "Commands/s per node", "KB/s per node", "CPU ms/s per node", "Redis core %"]);
-    for &size in sizes {
+    for &size in &options.nodes {
         while nodes.len() < size {
             nodes.push(Gateway::start(binary, machine.measured, settings).await?);
         }
-        for rate in REQUESTS_PER_NODE.into_iter().filter(|rate| *rate as usize * size <= MAX_REQUESTS) {
+        for rate in REQUESTS_PER_NODE.into_iter().filter(|rate| *rate as usize * size * size <= MAX_WORK) {
             eprintln!("{size} nodes, {rate} requests a second each");
-            sleep(SETTLE).await;
+            sleep(settle).await;
             let scored = nodes[0].scored().await?;
             let [commands, bytes, cpu] = per_second(&redis, traffic(&nodes, rate)).await?;
-            sleep(SETTLE).await;
+            sleep(settle).await;
             let scores = (nodes[0].scored().await? - scored) as f64 / WINDOW.as_secs_f64();
             let count = nodes.len() as f64;
             let figures =

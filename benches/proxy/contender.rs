@@ -152,7 +152,13 @@ impl Deployment {
         let redis = if proxy == Proxy::Redis { Some(peers::redis(machine.harness).await?) } else { None };
 
         let redis_address = redis.as_ref().map(|redis| redis.address);
-        let auditioning = Settings { upstream, reference: reference.address(), shadow_rate: 0.5, redis: redis_address };
+        let auditioning = Settings {
+            upstream,
+            reference: reference.address(),
+            shadow_rate: 0.5,
+            redis: redis_address,
+            sync_seconds: None,
+        };
         let mut gateway = Gateway::start(binary, machine.measured, auditioning).await?;
         gateway.admit().await?;
         let settings = match proxy {

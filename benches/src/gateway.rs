@@ -29,6 +29,8 @@ pub struct Settings {
     pub shadow_rate: f64,
     /// SQLite is used without one.
     pub redis: Option<SocketAddr>,
+    /// `None` leaves `store.sync_interval` at its default.
+    pub sync_seconds: Option<u64>,
 }
 
 pub struct Gateway {
@@ -89,12 +91,14 @@ pub fn passed_the_gate(response: &Response<Bytes>) -> Result<()> {
 
 impl Settings {
     fn toml(self) -> String {
-        let Self { upstream, reference, shadow_rate, redis } = self;
+        let Self { upstream, reference, shadow_rate, redis, sync_seconds } = self;
         let store = redis.map(|redis| format!("store.redis_url = 'redis://{redis}'")).unwrap_or_default();
+        let sync = sync_seconds.map(|seconds| format!("store.sync_interval = {seconds}")).unwrap_or_default();
         format!(
             r#"
             server = {{ listen = "127.0.0.1:0", workers = 1, default_provider = "dear" }}
             {store}
+            {sync}
             providers.cheap = {{ base_url = "http://{upstream}/v1" }}
             providers.dear = {{ base_url = "http://{reference}/v1" }}
             lanes."{LANE}".price = {{ input = 0.75, output = 4.5 }}

@@ -75,6 +75,7 @@ pub struct Store {
     pub dir: PathBuf,
     pub redis_url: Option<SecretString>,
     pub redis_ca_file: Option<PathBuf>,
+    pub sync_interval: Duration,
     pub files_url: Option<String>,
 }
 

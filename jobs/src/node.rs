@@ -18,7 +18,7 @@ use crate::events::VERDICTS_TOPIC;
 use crate::saved::Saved;
 use crate::{Events, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
 
-const SYNC_EVERY: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Notices are only a hint, so everything is checked this often regardless.
 const FULL_SYNC_EVERY: Duration = Duration::from_secs(10);
 const REVIEW_EVERY: Duration = Duration::from_millis(250);
@@ -174,7 +174,7 @@ impl Jobs {
             let noticed = tokio::select! {
                 () = noticed, if self.store.is_shared() => true,
                 () = self.scorecards.urgent.notified() => false,
-                () = sleep(SYNC_EVERY) => false,
+                () = sleep(self.sync_interval()) => false,
             };
             let full = self.store.is_shared() && (noticed || Instant::now() >= full_due);
             if full {
@@ -193,7 +193,7 @@ impl Jobs {
     async fn keep_books(self: Arc<Self>) {
         let mut failing = false;
         loop {
-            sleep(SYNC_EVERY).await;
+            sleep(self.sync_interval()).await;
             let flushed = self.ledger.flush(&self.snapshot.load_full(), &self.events).await;
             if let (Err(error), false) = (&flushed, std::mem::replace(&mut failing, flushed.is_err())) {
                 tracing::warn!(%error, "spend is being held on this node until the store takes it");
@@ -205,7 +205,7 @@ impl Jobs {
         loop {
             self.events.raised.notified().await;
             while self.events.flush().await.is_err() {
-                sleep(SYNC_EVERY).await;
+                sleep(RETRY_AFTER).await;
             }
         }
     }
@@ -220,6 +220,10 @@ impl Jobs {
                 let _ = tokio::task::spawn_blocking(move || jobs.save(false)).await;
             }
         }
+    }
+
+    fn sync_interval(&self) -> Duration {
+        self.snapshot.load().config.store.sync_interval
     }
 
     /// Brings the saved snapshot up to date. It blocks.

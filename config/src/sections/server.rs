@@ -70,7 +70,8 @@ fn tls(node: &Node<'_>, context: &mut Context<'_>) -> Result<Tls> {
 }
 
 pub(crate) fn store(root: &Table<'_>, context: &mut Context<'_>) -> Result<Store> {
-    let table = root.section("store", &["dir", "redis_url", "redis_url_env", "redis_ca_file", "files_url"])?;
+    let table =
+        root.section("store", &["dir", "redis_url", "redis_url_env", "redis_ca_file", "sync_interval", "files_url"])?;
     table.at_most_one("redis_url", "redis_url_env")?;
     let direct = table.optional("redis_url", |node| redis_url(node, node.text()?.trim()))?;
     let from_env =
@@ -79,10 +80,16 @@ pub(crate) fn store(root: &Table<'_>, context: &mut Context<'_>) -> Result<Store
         node.ensure(direct.is_some() || from_env.is_some(), "has no use without redis_url or redis_url_env")?;
         context.file(node)
     })?;
+    let sync_interval = table.optional("sync_interval", |node| {
+        let interval = node.duration()?;
+        node.ensure((1000..=10_000).contains(&interval.as_millis()), "must be from 1 to 10 seconds")?;
+        Ok(interval)
+    })?;
     Ok(Store {
         dir: context.resolve(table.optional("dir", Node::text)?.unwrap_or("lanekeeper-data")),
         redis_url: direct.or(from_env.flatten()),
         redis_ca_file,
+        sync_interval: sync_interval.unwrap_or(Duration::from_secs(1)),
         files_url: table.optional("files_url", files_url)?,
     })
 }

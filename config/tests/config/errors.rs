@@ -35,6 +35,7 @@ fn faults_in_the_process_s_settings_name_their_line_and_key() {
         ("store.redis_url = 'host:6379'", "line 1: store.redis_url: expected a URL such as redis://"),
         ("store = { redis_url = 'redis://a', redis_url_env = 'A' }", "line 1: store.redis_url_env: set redis_url or redis_url_env, not both"),
         ("store.redis_ca_file = 'ca.pem'", "line 1: store.redis_ca_file: has no use without"),
+        ("store.sync_interval = '11s'", "line 1: store.sync_interval: must be from 1 to 10 seconds"),
         ("store.files_url = 'bucket'", "line 1: store.files_url: expected a URL"),
         ("limits.max_body_bytes = '65MiB'", "line 1: limits.max_body_bytes: must be from 1.0 KiB to 64.0 MiB"),
         ("limits.max_body_bytes = 'big'", "line 1: limits.max_body_bytes: expected a number of bytes"),

@@ -14,7 +14,7 @@ use lanekeeper_benches::{machine::Machine, process::until_terminated};
 const TARGET_P99: Duration = Duration::from_millis(250);
 
 #[derive(Parser)]
-#[command(bin_name = "benches/run fleet", about = "Measures a fleet on Redis, and prints Markdown")]
+#[command(override_usage = "benches/run fleet [OPTIONS]", about = "Measures a fleet on Redis, and prints Markdown")]
 struct Options {
     /// How many times the lane is admitted and then drifts
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]

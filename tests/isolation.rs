@@ -45,7 +45,28 @@ const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("GET /v1/usage", "/v1/usage?key=acme-key&project=acme-project&route=acme-route", "", OwnView),
     ("POST /v1/lanes/block", "/v1/lanes/block", r#"{"lane": "sim:cheap", "reason": "theirs"}"#, OwnChange),
     ("POST /v1/lanes/unblock", "/v1/lanes/unblock", r#"{"lane": "sim:middle"}"#, OwnChange),
+    ("GET /v1/files", "/v1/files", "", OwnView),
+    ("GET /v1/files/{id}", "/v1/files/$input", "", Refused(404)),
+    ("GET /v1/files/{id}/content", "/v1/files/$input/content", "", Refused(404)),
+    ("GET /v1/files/{id}/content", "/v1/files/$output/content", "", Refused(404)),
+    ("GET /v1/batches", "/v1/batches", "", OwnView),
+    ("GET /v1/batches/{id}", "/v1/batches/$batch", "", Refused(404)),
+    ("GET /v1/batches/{id}/results", "/v1/batches/$batch/results", "", Refused(404)),
+    ("POST /v1/batches/{id}/cancel", "/v1/batches/$cancelled/cancel", "", Refused(404)),
+    ("POST /v1/batches", "/v1/batches", ORDER, Refused(404)),
+    ("POST /v1/quotes/model", "/v1/quotes/model", ORDER, Refused(404)),
+    ("POST /v1/files", "/v1/files", FORM, OwnChange),
+    ("DELETE /v1/files/{id}", "/v1/files/$output", "", Refused(404)),
+    ("POST /v1/uploads", "/v1/uploads", UPLOAD, OwnChange),
+    ("POST /v1/uploads/{id}/parts", "/v1/uploads/$upload/parts", FORM, Refused(404)),
+    ("POST /v1/uploads/{id}/complete", "/v1/uploads/$upload/complete", r#"{"part_ids": []}"#, Refused(404)),
+    ("POST /v1/uploads/{id}/cancel", "/v1/uploads/$spare/cancel", "", Refused(404)),
 ];
+
+const ORDER: &str = r#"{"input_file_id": "$input", "endpoint": "/v1/chat/completions", "completion_window": "24h"}"#;
+const UPLOAD: &str = r#"{"filename": "empty.jsonl", "purpose": "batch", "bytes": 0}"#;
+/// Stands for a form that is both a file and a part.
+const FORM: &str = "form";
 
 /// The owner's things, by the names that the table uses.
 type Ids = Vec<(&'static str, String)>;
@@ -63,12 +84,28 @@ async fn furnish(models: &Models) -> (Gateway, Ids) {
     gateway.stop(Signal::TERM).await;
     gateway.edit("routes.acme-route.shadow_rate = 0.0");
     gateway.start_again().await;
-    (gateway, Ids::new())
+    let batch = gateway.run_batch(lines("acme", 1, BEST)).await;
+    models.set("stuck", |_| Reply::error(429, "rate_limit_exceeded", "later").header("retry-after", "600"));
+    let cancelled = gateway.cancel(&gateway.start_batch(lines("acme", 1, "stuck")).await).await.ok().json();
+    let upload = async || gateway.post("/v1/uploads", UPLOAD).await.ok().json()["id"].take();
+    let ids = [
+        ("batch", batch["id"].clone()),
+        ("input", batch["input_file_id"].clone()),
+        ("output", batch["output_file_id"].clone()),
+        ("cancelled", gateway.ended(&cancelled).await["id"].take()),
+        ("upload", upload().await),
+        ("spare", upload().await),
+    ];
+    (gateway, ids.map(|(name, id)| (name, id.as_str().unwrap().to_owned())).into())
 }
 
 async fn send(gateway: &Gateway, ids: &Ids, key: &str, endpoint: &str, path: &str, body: &str) -> Response {
     let fill = |text: &str| ids.iter().fold(text.to_owned(), |text, (name, id)| text.replace(&format!("${name}"), id));
-    gateway.post(&fill(path), fill(body)).method(endpoint.split(' ').next().unwrap()).key(key).await
+    let request = match body {
+        FORM => gateway.post(&fill(path), form(&[("purpose", "batch"), ("data", "x")], ("file", b"x"))).multipart(),
+        _ => gateway.post(&fill(path), fill(body)),
+    };
+    request.method(endpoint.split(' ').next().unwrap()).key(key).await
 }
 
 fn shows_the_owner(response: &Response, ids: &Ids) -> bool {

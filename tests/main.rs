@@ -5,6 +5,7 @@
 mod support;
 
 mod access;
+mod batches;
 mod cli;
 mod connections;
 mod cost;

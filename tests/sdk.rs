@@ -16,6 +16,30 @@ async fn the_node_sdk_works() {
     run("node", "check.mjs").await;
 }
 
+#[tokio::test]
+async fn both_sdks_run_batches_on_both_stores_and_in_both_ways() {
+    for (on_redis, way) in [(false, "calls"), (false, "native"), (true, "calls"), (true, "native")] {
+        let (models, stuck, files) = (Models::start().await, Models::start().await, tempfile::tempdir().unwrap());
+        models.set("cheap", scenario);
+        stuck.set("stuck", |_| Reply::error(429, "rate_limit_exceeded", "later").header("retry-after", "600"));
+        stuck.provider.batch_api().script(sim::BatchScript { stall_after: Some(0), ..Default::default() });
+        let mut config = Config::new(&models).with(&format!(
+            "providers.sim.batch = '{way}'\nproviders.slow = {{ base_url = '{}', batch = '{way}' }}",
+            stuck.provider.base_url()
+        ));
+        let redis = on_redis.then(store::testing::RedisServer::start);
+        if let Some(redis) = &redis {
+            let (url, folder) = (redis.url(), files.path().display());
+            config = config.with(&format!("store = {{ redis_url = '{url}', files_url = 'file://{folder}' }}"));
+        }
+        let gateway = config.start().await;
+        for (language, script) in [("python", "batch.py"), ("node", "batch.mjs")] {
+            run_script(language, script, &format!("http://{}/v1", gateway.address)).await;
+        }
+        assert_eq!(models.calls().is_empty(), way == "native");
+    }
+}
+
 /// Runs a script from `sdk/`, which must succeed, and gives what it printed.
 pub(crate) async fn run_script(language: &str, script: &str, argument: &str) -> String {
     // Two installs at once would undo each other.

@@ -6,7 +6,7 @@ use crate::support::*;
 
 type Outputs = Arc<HashMap<String, Value>>;
 
-fn read(path: &str) -> String {
+pub(crate) fn read(path: &str) -> String {
     let folder = PathBuf::from(std::env::var_os("LANEKEEPER_DATA").expect("LANEKEEPER_DATA is not set"));
     fs::read_to_string(folder.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }

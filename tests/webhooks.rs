@@ -196,3 +196,12 @@ async fn a_slack_message_keeps_text_as_text_and_its_url_is_never_written_down() 
         assert!(!written.contains(private), "{private} was written down");
     }
 }
+
+#[tokio::test]
+async fn the_end_of_a_batch_is_delivered_with_its_id() {
+    let (models, receiver) = (Models::start().await, Receiver::start().await);
+    let gateway = config(&models, &[signed(&receiver)]).start().await;
+    let batch = gateway.start_batch(lines("a", 1, CHEAP)).await;
+    let event = receiver.wait_for(1).await[0].json();
+    assert_eq!((&event["type"], &event["data"]["id"]), (&json!("batch.completed"), &batch["id"]));
+}

@@ -37,23 +37,31 @@ impl Connection {
     }
 
     pub async fn chat(&mut self, body: Body) -> Result<Response<Bytes>> {
-        self.send(Method::POST, "/v1/chat/completions", body).await
+        self.send(Method::POST, "/v1/chat/completions", JSON, body).await
     }
 
     pub async fn get(&mut self, path: &str) -> Result<Value> {
-        let response = self.send(Method::GET, path, Bytes::new().chain(Bytes::new())).await?;
+        Ok(serde_json::from_slice(&self.download(path).await?)?)
+    }
+
+    pub async fn download(&mut self, path: &str) -> Result<Bytes> {
+        Ok(self.send(Method::GET, path, JSON, Bytes::new().chain(Bytes::new())).await?.into_body())
+    }
+
+    pub async fn post(&mut self, path: &str, content_type: &str, body: Bytes) -> Result<Value> {
+        let response = self.send(Method::POST, path, content_type.parse()?, body.chain(Bytes::new())).await?;
         Ok(serde_json::from_slice(response.body())?)
     }
 
     /// Reads the whole response. Anything but a 200 is an error, so that no refusal is counted as work done.
-    async fn send(&mut self, method: Method, path: &str, body: Body) -> Result<Response<Bytes>> {
+    async fn send(&mut self, method: Method, path: &str, kind: HeaderValue, body: Body) -> Result<Response<Bytes>> {
         let request = Request::builder()
             .method(method)
             .uri(path)
             .header(HOST, &self.host)
             .header(AUTHORIZATION, const { HeaderValue::from_static(BEARER) })
             .header(ACCEPT, JSON)
-            .header(CONTENT_TYPE, JSON)
+            .header(CONTENT_TYPE, kind)
             .body(Full::new(body))?;
         self.sender.ready().await?;
         let (head, body) = self.sender.send_request(request).await?.into_parts();

@@ -124,6 +124,7 @@ impl From<Refusal> for ApiError {
             Refusal::Conflict { field, .. } => new(StatusCode::BAD_REQUEST, "gate_conflict").about(field),
             Refusal::UnknownEval { field, .. } => new(StatusCode::NOT_FOUND, "eval_not_found").about(field),
             Refusal::NotAllowed(_) => new(StatusCode::FORBIDDEN, "model_not_allowed").about("model"),
+            Refusal::KeyRemoved => new(StatusCode::UNAUTHORIZED, "invalid_api_key"),
             Refusal::Blocked { .. } => new(StatusCode::CONFLICT, "lane_blocked"),
             Refusal::Unpriced(_) => new(StatusCode::BAD_REQUEST, "unpriced_model").about("model"),
             Refusal::OverBudget => new(StatusCode::PAYMENT_REQUIRED, "budget_exceeded"),
@@ -136,6 +137,38 @@ impl From<Refusal> for ApiError {
                 error.0.eval_gate = Some(eval_gate);
                 error
             }
+        }
+    }
+}
+
+impl From<batches::Error> for ApiError {
+    fn from(error: batches::Error) -> Self {
+        use batches::Error::*;
+        let message = error.to_string();
+        let new = |status, code: &str| Self::new(status, code, &message);
+        match error {
+            Invalid { code, param, .. } => {
+                param.as_deref().into_iter().fold(new(StatusCode::BAD_REQUEST, &code), Self::about)
+            }
+            TooLarge(_) => new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
+            NotFound { kind, .. } => new(StatusCode::NOT_FOUND, &format!("{kind}_not_found")),
+            Conflict { code, .. } => new(StatusCode::CONFLICT, code),
+            OverBudget { .. } => new(StatusCode::PAYMENT_REQUIRED, "budget_exceeded"),
+            Refused(refusal) => refusal.into(),
+            Disabled(_) => new(StatusCode::NOT_IMPLEMENTED, "files_not_configured"),
+            Store(error) => error.into(),
+            Stopping => Self::overloaded(&message),
+            Blobs(_) | Corrupt(_) => {
+                tracing::error!(error = message, "a request about files or batches failed");
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", "Files cannot be read or written now.")
+                    .retry_after(SOON)
+            }
+            Provider(upstream::ApiError::Status(status, body))
+                if status.is_client_error() && !body.message.is_empty() =>
+            {
+                Self::new(status, body.code.as_deref().unwrap_or("upstream_error"), &body.message)
+            }
+            Provider(_) => new(StatusCode::BAD_GATEWAY, "upstream_error"),
         }
     }
 }

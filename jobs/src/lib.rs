@@ -16,7 +16,7 @@ mod webhooks;
 
 pub use clock::{day, now};
 pub use events::{Event, EventPage, Events};
-pub use ledger::{Ledger, Purpose, RouteBooks, UsageRow};
+pub use ledger::{Bill, Charge, Ledger, Purpose, Reservation, RouteBooks, UsageRow};
 pub use meter::RequestMeter;
 pub use metrics::Metrics;
 pub use node::{Jobs, Setup};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use routing::{Account, Mirror};
-use upstream::{Fault, Lane, Meter, Outcome, Receipt};
+use upstream::{Lane, Meter, Outcome, Receipt};
 use wire::chat::Request;
 
 use crate::shadow::{Sampled, Served};
@@ -39,7 +39,7 @@ impl RequestMeter {
         {
             Ok(room) => {
                 let conversation = headers.get(CONVERSATION).map(|id| id.as_bytes().into());
-                self.sampled = Some(Box::new(Sampled::new(request.clone(), conversation, mirrors, room)));
+                self.sampled = Some(Box::new(Sampled::new(request.clone(), conversation, mirrors, Some(room))));
             }
             Err(reason) => count(reason),
         }
@@ -62,10 +62,8 @@ impl Meter for RequestMeter {
             Outcome::Failed(_, status) | Outcome::NotSent(status) => Some((receipt.lane.clone(), status.as_u16())),
             Outcome::Abandoned => Some((receipt.lane.clone(), CLIENT_LEFT)),
         };
-        if let Some(sampled) = &mut self.sampled
-            && matches!(receipt.outcome, Outcome::Answered | Outcome::Failed(Fault::Rejected, _))
-        {
-            sampled.served.push(Served { receipt, at: now() });
+        if let Some(sampled) = &mut self.sampled {
+            sampled.served.extend(Served::of(receipt, now()));
         }
     }
 }

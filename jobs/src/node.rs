@@ -117,13 +117,23 @@ impl Jobs {
 
     /// [`Snapshot::select`], waiting for a fold in memory the first time that a request brings a bar.
     pub async fn select(self: &Arc<Self>, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {
-        let mut selected = self.snapshot.load().select(caller, ask);
+        self.select_at(caller, ask, None).await
+    }
+
+    /// The same for [`Snapshot::select_at`].
+    pub async fn select_at(
+        self: &Arc<Self>,
+        caller: &Arc<Caller>,
+        ask: &Ask<'_>,
+        position: Option<u64>,
+    ) -> Result<Selection, Refusal> {
+        let mut selected = self.snapshot.load().select_at(caller, ask, position);
         for _ in 0..MAX_FOLDS {
             let Err(Refusal::Unfolded(eval, rules)) = selected else { break };
             Box::pin(self.fold(eval, rules)).await;
             let snapshot = self.snapshot.load();
             let org = snapshot.orgs.get(&caller.org.name).unwrap_or(&caller.org).clone();
-            selected = snapshot.select(&Arc::new(Caller { org, ..Caller::clone(caller) }), ask);
+            selected = snapshot.select_at(&Arc::new(Caller { org, ..Caller::clone(caller) }), ask, position);
         }
         selected
     }

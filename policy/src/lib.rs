@@ -16,11 +16,11 @@ mod time;
 
 pub use blindness::Blindness;
 pub use money::{Money, MoneyError};
-pub use plan::{Candidate, Fallback, Plan, Terms, Turn, plan, rank};
+pub use plan::{Candidate, Fallback, Plan, Terms, Turn, plan, rank, scramble};
 pub use price::{Discount, Price, Rates, Tier, Usage};
 pub use questions::{Question, Questions};
 pub use rules::{Bar, BarError, Grade, Metric, Rules};
-pub use sampling::{Rate, sampled, within_share};
+pub use sampling::{Rate, sample_rows, sampled, within_share};
 pub use scorecard::{
     Entry, Evidence, Log, Point, Profile, Sample, Scorecard, Standing, Status, Transition, Z_95, wilson,
 };

@@ -77,6 +77,16 @@ impl Price {
             + rates.cache_write.times(written)
             + rates.output.times(usage.output)
     }
+
+    /// With every rate reduced, for comparing lanes. A bill applies the discount to each call's cost instead.
+    pub fn less(mut self, discount: Option<Discount>) -> Self {
+        for rates in self.tiers.iter_mut().map(|tier| &mut tier.rates).chain([&mut self.base]) {
+            for rate in [&mut rates.input, &mut rates.output, &mut rates.cached_input, &mut rates.cache_write] {
+                *rate = discount.map_or(*rate, |discount| discount.apply(*rate));
+            }
+        }
+        self
+    }
 }
 
 /// A share taken off a price, in parts per million.

@@ -24,6 +24,11 @@ impl Rate {
         self.0
     }
 
+    /// This share of `rows`, to the nearest row.
+    pub fn of(self, rows: u32) -> u32 {
+        (f64::from(rows) * self.0).round() as u32
+    }
+
     /// Whether a fixed-point fraction falls within this share. Its top 53 bits convert exactly.
     fn covers(self, fraction: u64) -> bool {
         ((fraction >> 11) as f64) < self.0 * (1u64 << 53) as f64
@@ -38,4 +43,14 @@ pub fn sampled(k: u64, rate: Rate) -> bool {
 /// Whether request `k` of a route is within `max_share`.
 pub fn within_share(k: u64, share: Rate) -> bool {
     share.covers(k.wrapping_mul(ROOT_TWO))
+}
+
+/// Exactly `count` of `rows` rows (or all of them), in rising order: one from each equal stretch, at a golden-ratio
+/// position within it.
+pub fn sample_rows(rows: u32, count: u32) -> impl Iterator<Item = u32> {
+    let (rows, count) = (u64::from(rows), u64::from(count.min(rows)));
+    (0..count).map(move |stretch| {
+        let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
+        (start + ((((stretch + 1).wrapping_mul(GOLDEN) >> 32) * (end - start)) >> 32)) as u32
+    })
 }

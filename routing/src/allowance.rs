@@ -15,6 +15,8 @@ pub struct Allowance {
     here: AtomicI64,
     /// What the store holds for the period, less the part of `here` that it already includes.
     elsewhere: AtomicI64,
+    /// Set aside for batches that are running.
+    reserved: AtomicI64,
 }
 
 impl Allowance {
@@ -23,7 +25,12 @@ impl Allowance {
     }
 
     pub fn is_spent(&self, budget: Money) -> bool {
-        self.here.load(Relaxed).wrapping_add(self.elsewhere.load(Relaxed)) >= nanos(budget)
+        self.here.load(Relaxed).wrapping_add(self.elsewhere.load(Relaxed))
+            >= nanos(budget) - self.reserved.load(Relaxed)
+    }
+
+    pub fn set_reserved(&self, reserved: Money) {
+        self.reserved.store(nanos(reserved), Relaxed);
     }
 
     /// Take this before flushing the ledger, and give it to [`Self::settle`] with the total that the store then holds.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use policy::Timestamp;
 
-use crate::{Org, RateLimit, Refusal};
+use crate::{Ask, Org, RateLimit, Refusal};
 
 #[derive(Clone)]
 pub struct Caller {
@@ -31,6 +31,10 @@ impl Caller {
     pub fn may_use(&self, name: &str) -> bool {
         let matches = |pattern: &String| config::matches_pattern(pattern, name);
         self.key.as_ref().and_then(|key| key.models.as_ref()).is_none_or(|patterns| patterns.iter().any(matches))
+    }
+
+    pub fn has_route_for(&self, ask: &Ask<'_>) -> bool {
+        self.org.match_route(self, ask).is_some()
     }
 
     /// Counts one request against the key's rate limit and checks the organization's budget.

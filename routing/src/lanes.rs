@@ -53,6 +53,10 @@ impl Lanes {
         self.by_key.get(key)
     }
 
+    pub fn provider(&self, name: &str) -> Option<&Arc<Provider>> {
+        self.providers.get(name)
+    }
+
     /// A lane's key, any `provider:model`, or else a model of the default provider.
     pub fn resolve(&self, name: &str) -> Arc<Lane> {
         if let Some(lane) = self.get(name).cloned().or_else(|| self.named.load().get(name).cloned()) {

@@ -20,6 +20,8 @@ pub enum Refusal {
     UnknownEval { field: &'static str, id: String },
     #[error("This key may not use {0:?}.")]
     NotAllowed(String),
+    #[error("The key that created this batch is no longer in the config.")]
+    KeyRemoved,
     #[error("Lane {lane} was blocked by an operator: {reason}")]
     Blocked { lane: Arc<str>, reason: String },
     #[error("Lane {0} has no known price, and this organization has a budget. Give the lane a price in the config.")]

@@ -4,12 +4,14 @@
 //! providers misbehave. It shares no format code with the gateway, so that one side's mistake cannot hide the other's.
 
 mod answer;
+mod batch_api;
 mod call;
 mod delivery;
 mod provider;
 mod reply;
 mod server;
 
+pub use batch_api::{BatchApi, BatchScript, Creation};
 pub use call::Call;
 pub use provider::{Builder, Counts, Provider};
 pub use reply::{Break, Reply};

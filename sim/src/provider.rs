@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Call, Reply,
+    BatchApi, Call, Reply,
     server::{Behaviour, Server},
 };
 
@@ -66,6 +66,10 @@ impl Provider {
         self.server.calls.as_ref().map(|calls| calls.lock().clone()).unwrap_or_default()
     }
 
+    pub fn batch_api(&self) -> &BatchApi {
+        &self.server.batch_api
+    }
+
     pub fn counts(&self) -> Counts {
         *self.server.counts.lock()
     }
@@ -100,6 +104,7 @@ impl Builder {
         let address = listener.local_addr()?;
         let server = Arc::new(Server {
             behaviour,
+            batch_api: BatchApi::default(),
             tls: self.tls.map(Into::into),
             calls: self.record.then(Mutex::default),
             counts: Arc::default(),

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
-    Call, Counts, Reply,
+    BatchApi, Call, Counts, Reply,
     delivery::{self, Body, Severed},
     provider::OpenCall,
     reply::{JSON, error_envelope},
@@ -26,10 +26,11 @@ use crate::{
 /// Accepting fails when descriptors run out; retrying at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(10);
 
-type Failure = Box<dyn Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 
 pub(crate) struct Server {
     pub(crate) behaviour: Behaviour,
+    pub(crate) batch_api: BatchApi,
     pub(crate) tls: Option<TlsAcceptor>,
     pub(crate) calls: Option<Mutex<Vec<Call>>>,
     pub(crate) counts: Arc<Mutex<Counts>>,
@@ -80,6 +81,9 @@ impl Server {
                 let model = json!({"id": "simulated", "object": "model", "created": 0, "owned_by": "simulated"});
                 json_response(StatusCode::OK, &json!({"object": "list", "data": [model]}))
             }
+            (_, path) if path.starts_with("/v1/files") || path.starts_with("/v1/batches") => {
+                self.batch_api.respond(request, &self.behaviour).await
+            }
             _ => refusal(StatusCode::NOT_FOUND, "no such endpoint"),
         }
     }
@@ -106,10 +110,10 @@ impl Server {
     }
 }
 
-fn refusal(status: StatusCode, message: &str) -> Result<Response<Body>, Failure> {
+pub(crate) fn refusal(status: StatusCode, message: &str) -> Result<Response<Body>, Failure> {
     json_response(status, &error_envelope(status.as_u16(), "invalid_request", message))
 }
 
-fn json_response(status: StatusCode, body: &Value) -> Result<Response<Body>, Failure> {
+pub(crate) fn json_response(status: StatusCode, body: &Value) -> Result<Response<Body>, Failure> {
     Ok(Response::builder().status(status).header(CONTENT_TYPE, JSON).body(delivery::whole(body.to_string().into()))?)
 }

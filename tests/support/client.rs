@@ -86,6 +86,11 @@ impl Request {
         self.with(json!({"stream": stream}))
     }
 
+    /// The same request, to another endpoint.
+    pub(crate) fn at(self, path: &str) -> Self {
+        Self { url: format!("{}{path}", self.url.split("/v1/").next().unwrap()), ..self }
+    }
+
     pub(crate) fn method(self, method: &str) -> Self {
         Self { method: method.parse().unwrap(), ..self }
     }

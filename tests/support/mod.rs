@@ -1,6 +1,7 @@
 //! The harness. Most tests start from [`plain`], [`routed`] or [`admitted`], each of which takes TOML to lay over
 //! its configuration.
 
+mod batches;
 mod client;
 mod config;
 mod gateway;
@@ -9,6 +10,7 @@ mod proxy;
 mod receiver;
 mod reports;
 mod response;
+mod s3;
 mod socket;
 mod tls;
 mod wait;
@@ -19,6 +21,7 @@ pub(crate) use serde_json::{Value, json};
 pub(crate) use sim::{Break, Call, Reply};
 
 pub(crate) use self::{
+    batches::{form, id, line, lines},
     client::{CHAT, Request},
     config::{BEST, CHEAP, Config, MIDDLE, PROVIDER_KEY},
     gateway::Gateway,
@@ -27,6 +30,7 @@ pub(crate) use self::{
     receiver::{Received, Receiver},
     reports::{count, money, usd},
     response::Response,
+    s3::S3,
     socket::Socket,
     tls::Authority,
     wait::{Latch, eventually, in_time},

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use wire::chat::Defect;
 
 use crate::attempt::{Begun, attempt};
 use crate::meter::{Errand, Tab};
-use crate::{Call, Cooling, Failure, Fault, Lane, Meter, Reply};
+use crate::{Call, Cooling, Failure, Fault, Lane, Meter, Reply, Whole};
 
 /// The last of them is always the last resort, so that many failing lanes cannot keep a request from its fallback.
 const MAX_ATTEMPTS: usize = 3;
@@ -65,6 +66,14 @@ pub async fn mirror(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) {
     if lane.cooling(now).is_none() && lane.shadow_health.enter(now).is_none() {
         // The meter has been told all that there is to know.
         let _ = attempt(lane, call, Errand::Mirror, &mut Tab::new(meter), now).await;
+    }
+}
+
+/// One call for a batch, whose outcome never changes who serves a client.
+pub async fn call_for_batch(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) -> Result<Whole, Box<Failure>> {
+    match attempt(lane, call, Errand::Batch, &mut Tab::new(meter), Instant::now()).await? {
+        Begun::Whole(whole) => Ok(whole),
+        Begun::Stream { .. } => Err(Failure::from_defect(lane, Defect::Malformed)),
     }
 }
 

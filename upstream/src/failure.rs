@@ -55,7 +55,7 @@ impl Fault {
         matches!(self, Self::RateLimited | Self::Account | Self::Unavailable | Self::Timeout)
     }
 
-    fn of(status: StatusCode, cause: Option<ErrorCause>) -> Self {
+    pub fn of(status: StatusCode, cause: Option<ErrorCause>) -> Self {
         match (cause, status.as_u16()) {
             (Some(ErrorCause::Quota | ErrorCause::Credentials), _) | (_, 401 | 402) => Self::Account,
             (Some(ErrorCause::Request), _) => Self::Rejected,

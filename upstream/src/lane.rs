@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use config::Deadlines;
+use config::{BatchMode, Deadlines};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri};
-use policy::Price;
+use policy::{Discount, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::Spliced;
-use wire::chat::Target;
+use wire::chat::{Delivery, Target};
+use wire::{BatchApi, Spliced};
 
 use crate::health::Health;
 use crate::{Cooling, Origin, SetupError};
@@ -22,7 +22,7 @@ pub struct Provider {
     pub config: Arc<config::Provider>,
     pub(crate) origin: Origin,
     chat_path: Uri,
-    headers: HeaderMap,
+    pub(crate) headers: HeaderMap,
 }
 
 pub struct Lane {
@@ -54,9 +54,7 @@ impl Provider {
             bearer.set_sensitive(true);
             headers.insert(AUTHORIZATION, bearer);
         }
-        let base = config.base_url.path().trim_end_matches('/');
-        let query = config.base_url.query().map(|query| format!("?{query}")).unwrap_or_default();
-        let chat_path = format!("{base}/chat/completions{query}").parse().map_err(|_| SetupError::Address)?;
+        let chat_path = endpoint(&config.base_url, "chat/completions").ok_or(SetupError::Address)?;
         Ok(Self { config, origin, chat_path, headers })
     }
 
@@ -72,7 +70,7 @@ impl Provider {
     }
 
     /// Providers sometimes quote the key in an error.
-    pub(crate) fn redact(&self, body: Bytes) -> Bytes {
+    pub fn redact(&self, body: Bytes) -> Bytes {
         match self.config.api_key.as_ref().map(ExposeSecret::expose_secret) {
             Some(key) if key.len() >= SHORTEST_SECRET && memchr::memmem::find(&body, key.as_bytes()).is_some() => {
                 String::from_utf8_lossy(&body).replace(key, "[redacted]").into()
@@ -80,6 +78,13 @@ impl Provider {
             _ => body,
         }
     }
+}
+
+/// The path and query of an endpoint under a base URL. Either may have a query.
+pub(crate) fn endpoint(base_url: &Uri, path: &str) -> Option<Uri> {
+    let joint = if path.contains('?') { '&' } else { '?' };
+    let query = base_url.query().map(|query| format!("{joint}{query}")).unwrap_or_default();
+    format!("{}/{path}{query}", base_url.path().trim_end_matches('/')).parse().ok()
 }
 
 impl Lane {
@@ -124,6 +129,27 @@ impl Lane {
     /// A run of failed calls, by clients or else by mirrors.
     pub fn trouble(&self) -> Option<crate::Trouble> {
         self.health.trouble().or_else(|| self.shadow_health.trouble())
+    }
+
+    /// The provider's own batch API, if batches are to use it.
+    pub fn batch_api(&self) -> Option<BatchApi> {
+        let config::Provider { batch, preset, .. } = &*self.provider.config;
+        match batch {
+            None => preset.batch_api,
+            Some(BatchMode::Native) => preset.batch_api.or(Some(BatchApi::COMPATIBLE)),
+            Some(BatchMode::Calls) => None,
+        }
+    }
+
+    /// What that API takes off the price.
+    pub fn batch_discount(&self) -> Option<Discount> {
+        let api = self.batch_api()?;
+        self.price.as_ref()?.batch_discount.or(api.discount)
+    }
+
+    /// The body that this lane's provider gets for a request.
+    pub fn body_for(&self, request: &wire::chat::Request) -> Spliced {
+        request.outgoing(&self.target, Delivery::AsAsked).body
     }
 
     pub fn cooling(&self, now: Instant) -> Option<Cooling> {

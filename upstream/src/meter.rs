@@ -57,6 +57,8 @@ pub(crate) enum Errand {
     FirstChoice,
     Handover,
     Mirror,
+    /// Affects no health: a batch paces itself by the failures that it is given.
+    Batch,
 }
 
 /// A caller's meter, and the call that is running on it.
@@ -89,7 +91,7 @@ impl<M: Meter> Tab<M> {
     /// Gives the call's cost.
     pub(crate) fn answered(&mut self) -> Option<Money> {
         let (call, now) = (self.open.take()?, Instant::now());
-        if call.health().succeeded(now) {
+        if call.health().is_some_and(|health| health.succeeded(now)) {
             tracing::info!(lane = &*call.lane.key, "lane recovered");
         }
         self.settle(call, Outcome::Answered, now)
@@ -99,8 +101,11 @@ impl<M: Meter> Tab<M> {
         let (Some(call), now) = (self.open.take(), Instant::now()) else { return };
         let (lane, cause, mirrored) = (&*call.lane.key, failure.summary.as_str(), call.errand == Errand::Mirror);
         // Clients choose the names of other lanes, and could fill the log with them.
-        let is_news = call.health().note(cause, now) && call.lane.config.is_some() && failure.fault != Fault::Rejected;
-        match call.health().failed(failure.fault, failure.retry_after, call.errand == Errand::Handover, now) {
+        let is_news = call.health().is_some_and(|health| health.note(cause, now))
+            && call.lane.config.is_some()
+            && failure.fault != Fault::Rejected;
+        let handed_over = call.errand == Errand::Handover;
+        match call.health().and_then(|health| health.failed(failure.fault, failure.retry_after, handed_over, now)) {
             Some(pause) => tracing::warn!(lane, cause, mirrored, seconds = pause.as_secs_f64(), "lane is cooling down"),
             None if is_news => tracing::warn!(lane, cause, mirrored, "call failed"),
             None => tracing::debug!(lane, cause, mirrored, "call failed"),
@@ -141,7 +146,11 @@ impl<M: Meter> Drop for Tab<M> {
 }
 
 impl OpenCall {
-    fn health(&self) -> &Health {
-        if self.errand == Errand::Mirror { &self.lane.shadow_health } else { &self.lane.health }
+    fn health(&self) -> Option<&Health> {
+        match self.errand {
+            Errand::FirstChoice | Errand::Handover => Some(&self.lane.health),
+            Errand::Mirror => Some(&self.lane.shadow_health),
+            Errand::Batch => None,
+        }
     }
 }

@@ -78,6 +78,20 @@ impl GateFields {
             )?,
         })
     }
+
+    /// These fields, and where one is not given, that of `defaults`. Either can make the request restricted.
+    pub fn or(&self, defaults: &Self) -> Self {
+        let (own, defaults) = (self.clone(), defaults.clone());
+        Self {
+            routing_mode: own.routing_mode.or(defaults.routing_mode),
+            eval_id: own.eval_id.or(defaults.eval_id),
+            min_score: own.min_score.or(defaults.min_score),
+            min_sample_size: own.min_sample_size.or(defaults.min_sample_size),
+            lanes: own.lanes.or(defaults.lanes),
+            restricted: own.restricted || defaults.restricted,
+            shadow_sampling: own.shadow_sampling.or(defaults.shadow_sampling),
+        }
+    }
 }
 
 struct Fields<F>(F);

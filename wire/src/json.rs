@@ -25,6 +25,14 @@ pub(crate) struct Key<'a> {
     pub(crate) start: usize,
 }
 
+impl Key<'_> {
+    /// Whether it is this name, even if spelt with escapes.
+    pub(crate) fn is(self, name: &str) -> bool {
+        let decoded = || serde_json::from_slice::<String>(&[b"\"", self.spelling, b"\""].concat());
+        self.spelling == name.as_bytes() || (self.spelling.contains(&b'\\') && decoded().is_ok_and(|it| it == name))
+    }
+}
+
 impl<'a> Reader<'a> {
     pub(crate) fn new(source: &'a [u8]) -> Self {
         Self { jiter: Jiter::new(source), source, base: 0 }

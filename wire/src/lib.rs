@@ -1,6 +1,7 @@
 //! OpenAI and provider formats, with no I/O.
 
 mod answer;
+pub mod batch;
 pub mod chat;
 mod error_body;
 mod gate_fields;
@@ -14,6 +15,6 @@ mod sse;
 pub use answer::{Answer, Ending, ToolCall};
 pub use error_body::{ErrorBody, ErrorCause};
 pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
-pub use preset::Preset;
+pub use preset::{BatchApi, Preset};
 pub use request_error::RequestError;
 pub use splice::Spliced;

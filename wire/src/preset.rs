@@ -1,5 +1,9 @@
 //! How providers differ, as data.
 
+use policy::Discount;
+
+use crate::batch::CHAT_ENDPOINT;
+
 /// A known provider: where it is, and the dialect of OpenAI's API that it speaks.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Preset {
@@ -11,6 +15,27 @@ pub struct Preset {
     pub takes_stream_options: bool,
     /// Whether it accepts `store`.
     pub takes_store: bool,
+    /// Its own batch API, if that follows OpenAI's from upload to download.
+    pub batch_api: Option<BatchApi>,
+}
+
+/// What one batch at a provider may hold, and what it takes off the price.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BatchApi {
+    pub chat_endpoint: &'static str,
+    pub max_lines: u32,
+    pub max_bytes: u64,
+    /// For a lane whose price names none.
+    pub discount: Option<Discount>,
+}
+
+impl BatchApi {
+    /// For a provider that is only known to follow OpenAI's API.
+    pub const COMPATIBLE: Self =
+        Self { chat_endpoint: CHAT_ENDPOINT, max_lines: 50_000, max_bytes: 200_000_000, discount: None };
+    const OPENAI: Self = Self { discount: Discount::from_ppm(500_000), ..Self::COMPATIBLE };
+    const AZURE: Self = Self { chat_endpoint: "/chat/completions", max_lines: 100_000, ..Self::OPENAI };
+    const GROQ: Self = Self { max_bytes: 100_000_000, ..Self::OPENAI };
 }
 
 impl Preset {
@@ -21,19 +46,29 @@ impl Preset {
         key_env: None,
         takes_stream_options: true,
         takes_store: false,
+        batch_api: None,
     };
 
     /// OpenAI comes first: with no config file, the first one whose key is set is the default provider.
     pub const ALL: &[Self] = &[
-        Self { takes_store: true, ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY") },
+        Self {
+            takes_store: true,
+            batch_api: Some(BatchApi::OPENAI),
+            ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY")
+        },
         Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
         Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY"),
-        Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+        Self {
+            batch_api: Some(BatchApi::GROQ),
+            ..Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY")
+        },
         Self::hosted("fireworks", "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
         Self { takes_stream_options: false, ..Self::hosted("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY") },
         Self::hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
         Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY"),
         Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+        // Each customer has an address of their own.
+        Self { name: "azure", batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
         Self::local("vllm", "http://127.0.0.1:8000/v1"),
         Self::local("ollama", "http://127.0.0.1:11434/v1"),
         // Its own default port is also the gateway's, so the address must be given.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::extract::{Member, Query};
-use super::{Answer, Api};
+use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
 
 const MAX_LIMIT: usize = 1000;
@@ -23,8 +23,7 @@ pub(super) struct Filter {
 }
 
 pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(filter): Query<Filter>) -> Answer {
-    let limit = Some(filter.limit.unwrap_or(100)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-    let limit = limit.ok_or_else(|| ApiError::invalid("limit", format!("`limit` must be from 1 to {MAX_LIMIT}.")))?;
+    let limit = page_limit(filter.limit, 100, MAX_LIMIT)?;
     let is_known = |pattern: &str| config::EVENT_TYPES.iter().any(|kind| config::matches_pattern(pattern, kind));
     if filter.kind.as_ref().is_some_and(|pattern| !is_known(pattern)) {
         return Err(ApiError::invalid(

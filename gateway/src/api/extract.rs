@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use bytes::Bytes;
 use http::StatusCode;
 use http::request::Parts;
 use routing::Caller;
@@ -20,6 +21,8 @@ pub(super) struct Admin(pub(super) Arc<Caller>);
 pub(super) struct Path(pub(super) String);
 
 pub(super) struct Query<T>(pub(super) T);
+
+pub(super) struct RawBody(pub(super) Bytes);
 
 pub(super) struct Json<T>(pub(super) T);
 
@@ -64,12 +67,20 @@ impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
     }
 }
 
-impl<T: DeserializeOwned> FromRequest<Api> for Json<T> {
+impl FromRequest<Api> for RawBody {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
         let limits = api.jobs.snapshot.load().config.limits;
-        let body = read_body(request.into_body(), limits, &api.jobs.buffers).await?;
+        read_body(request.into_body(), limits, &api.jobs.buffers).await.map(Self)
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<Api> for Json<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
+        let RawBody(body) = RawBody::from_request(request, api).await?;
         axum::Json::from_bytes(&body).map(|json| Self(json.0)).map_err(|error| {
             let code = if error.status() == StatusCode::BAD_REQUEST { "invalid_json" } else { "invalid_field" };
             ApiError::new(StatusCode::BAD_REQUEST, code, error.body_text())

@@ -1,7 +1,10 @@
 //! Everything that is not inference. A handler reaches data only through its caller's organization.
 
+mod batches;
 mod events;
 mod extract;
+mod files;
+mod form;
 mod lanes;
 mod routes;
 mod scorecards;
@@ -29,6 +32,7 @@ type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
 #[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) jobs: Arc<Jobs>,
+    pub(crate) batches: Arc<::batches::Batches>,
     pub(crate) state: Arc<server::State>,
 }
 
@@ -44,6 +48,18 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/v1/evals/{id}/scorecard", get(scorecards::get))
         .route("/v1/events", get(events::list))
         .route("/v1/usage", get(usage::list))
+        .route("/v1/files", get(files::list).post(files::create))
+        .route("/v1/files/{id}", get(files::get).delete(files::delete))
+        .route("/v1/files/{id}/content", get(files::content))
+        .route("/v1/uploads", post(files::create_upload))
+        .route("/v1/uploads/{id}/parts", post(files::add_part))
+        .route("/v1/uploads/{id}/complete", post(files::complete_upload))
+        .route("/v1/uploads/{id}/cancel", post(files::cancel_upload))
+        .route("/v1/batches", get(batches::list).post(batches::create))
+        .route("/v1/batches/{id}", get(batches::get))
+        .route("/v1/batches/{id}/cancel", post(batches::cancel))
+        .route("/v1/batches/{id}/results", get(batches::results))
+        .route("/v1/quotes/model", post(batches::quote))
         .route("/metrics", get(metrics))
         .fallback(unknown_path)
         .method_not_allowed_fallback(wrong_method)
@@ -74,6 +90,11 @@ async fn wrong_method(method: Method, uri: Uri) -> ApiError {
         "method_not_allowed",
         format!("{:.200} does not take {method}.", uri.path()),
     )
+}
+
+fn page_limit(given: Option<usize>, default: usize, most: usize) -> Result<usize, ApiError> {
+    let limit = Some(given.unwrap_or(default)).filter(|limit| (1..=most).contains(limit));
+    limit.ok_or_else(|| ApiError::invalid("limit", format!("`limit` must be from 1 to {most}.")))
 }
 
 fn list_of(data: impl Serialize) -> Value {

@@ -1,16 +1,19 @@
 //! Talking to a running gateway.
 
+use std::io::Write;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 use clap::Args;
+use futures_util::TryStreamExt;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Request, Uri};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use upstream::Origin;
+use upstream::{Form, Origin};
 
 use super::{env, text};
 use crate::error::JSON;
@@ -18,7 +21,7 @@ use crate::error::JSON;
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const KEY_VARIABLE: &str = "LANEKEEPER_API_KEY";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(600);
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 #[derive(Args)]
@@ -63,17 +66,43 @@ impl Client {
         self.send(Request::post(self.path(path)).header(CONTENT_TYPE, JSON), body.to_string().into()).await
     }
 
+    pub(super) async fn delete(&self, path: &str) -> Result<Value> {
+        self.send(Request::delete(self.path(path)), Bytes::new()).await
+    }
+
+    /// A form with one file.
+    pub(super) async fn post_file(&self, path: &str, field: &str, content: &[u8]) -> Result<Value> {
+        let Form { content_type, head, tail } = Form::new(&[], field, field);
+        let request = Request::post(self.path(path)).header(CONTENT_TYPE, content_type);
+        self.send(request, [head.as_bytes(), content, tail.as_bytes()].concat().into()).await
+    }
+
+    pub(super) async fn download(&self, path: &str, output: &mut dyn Write) -> Result<()> {
+        let request = self.authorized(Request::get(self.path(path)), Bytes::new())?;
+        let (status, body) = self.origin.download(request).await.map_err(|error| anyhow!("the gateway {error}"))?;
+        ensure!(status.is_success(), "the gateway answered {status}");
+        let mut chunks = pin!(body.into_stream());
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| anyhow!("the gateway {error}"))? {
+            output.write_all(&chunk)?;
+        }
+        Ok(())
+    }
+
     /// The address may be the SDKs' base URL, which already ends in `/v1`.
     fn path(&self, path: &str) -> String {
         let base = self.url.path().trim_end_matches('/');
         format!("{}/v1{path}", base.strip_suffix("/v1").unwrap_or(base))
     }
 
-    async fn send(&self, mut request: http::request::Builder, body: Bytes) -> Result<Value> {
+    fn authorized(&self, mut request: http::request::Builder, body: Bytes) -> Result<Request<Bytes>> {
         if let Some(key) = &self.key {
             request = request.header(AUTHORIZATION, format!("Bearer {}", key.trim()));
         }
-        let request = request.body(body).with_context(|| format!("{KEY_VARIABLE} is not a valid key"))?;
+        request.body(body).with_context(|| format!("{KEY_VARIABLE} is not a valid key"))
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Bytes) -> Result<Value> {
+        let request = self.authorized(request, body)?;
         let place = self.url.authority().map_or("", |authority| authority.as_str());
         let response = self.origin.fetch(request, DEADLINE, MAX_ANSWER_BYTES).await;
         let response = response

@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod backup;
+mod batch;
 mod block;
 mod check;
 mod client;
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Check),
     /// Show who serves each route, why, and what it saves
     Status(status::Status),
+    /// Quote a batch file, run it once confirmed, and save its results
+    Batch(batch::Batch),
     /// Take a lane out of service on every node
     Block(block::Block),
     /// Lift a block
@@ -68,6 +71,7 @@ pub(crate) fn run() -> Result<ExitCode> {
             Command::Init(init) => init.run(),
             Command::Check(check) => check.run().await,
             Command::Status(status) => status.run().await,
+            Command::Batch(batch) => batch.run().await,
             Command::Block(block) => block.run().await,
             Command::Unblock(unblock) => unblock.run().await,
             Command::Export(export) => export.run().await,

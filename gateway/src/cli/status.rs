@@ -114,7 +114,7 @@ fn mirroring(shadow: &Value) -> String {
     )
 }
 
-fn dollars(money: &Value) -> String {
+pub(super) fn dollars(money: &Value) -> String {
     let amount = Money::deserialize(money).unwrap_or_default().dollars();
     let (sign, decimals) = (if amount < 0.0 { "-" } else { "" }, if amount.abs() < 1.0 { 4 } else { 2 });
     format!("{sign}${:.decimals$}", amount.abs())

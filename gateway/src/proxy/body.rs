@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use config::Limits;
+use futures_util::{Stream, stream};
 use http::StatusCode;
 use hyper::body::Body;
 use tokio::time::{Instant, timeout};
@@ -17,7 +18,7 @@ use crate::error::ApiError;
 
 /// A second for each 64 KiB, so that a large body on a slow link gets through and a trickle does not.
 const EARNED_PER_BYTE: Duration = Duration::from_nanos(1_000_000_000 / (64 << 10));
-const LINGER: Duration = Duration::from_secs(5);
+pub(crate) const LINGER: Duration = Duration::from_secs(5);
 
 pub(crate) async fn read_body<B>(mut body: B, limits: Limits, buffers: &Arc<Buffers>) -> Result<Bytes, ApiError>
 where
@@ -27,6 +28,20 @@ where
         Err(error) if error.status() != StatusCode::REQUEST_TIMEOUT => Err(discard(body, error)),
         read => read,
     }
+}
+
+/// For a body that is too large to hold. Only time spent waiting for the client counts against it.
+pub(crate) fn stream_body(
+    body: impl Body<Data = Bytes> + Unpin,
+    limits: Limits,
+) -> impl Stream<Item = Result<Bytes, &'static str>> {
+    stream::try_unfold((body, limits.client_timeout), move |(mut body, mut patience)| async move {
+        match next_chunk_in_time(&mut body, &mut patience, limits).await {
+            Ok(chunk) => Ok(chunk.map(|chunk| (chunk, (body, patience)))),
+            Err(error) if error.status() == StatusCode::REQUEST_TIMEOUT => Err("it arrived too slowly"),
+            Err(_) => Err("it was cut short"),
+        }
+    })
 }
 
 /// Reads on for a while after a refusal. Closing a socket that has unread data resets it, and a client that is still

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use batches::Files;
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
@@ -20,6 +21,7 @@ const COST: HeaderName = HeaderName::from_static("x-lanekeeper-cost");
 
 pub(super) async fn complete(
     jobs: &Arc<Jobs>,
+    files: &Files,
     request: Request<Incoming>,
     peer: IpAddr,
     span: Option<&RequestSpan>,
@@ -30,6 +32,11 @@ pub(super) async fn complete(
         Err(error) => return Err(body::discard(incoming, error)),
     };
     let request = wire::chat::Request::parse(body::read_body(incoming, limits, &jobs.buffers).await?)?;
+    let file_ids = request.file_ids();
+    if !file_ids.is_empty() {
+        // Boxed so that the usual request does not carry room for reading the store.
+        Box::pin(files.check_owner(&caller.org.name, file_ids)).await?;
+    }
     let model = request.model();
     let ask = Ask {
         model: model.as_deref(),

@@ -9,6 +9,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
+use batches::Batches;
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
@@ -20,7 +21,7 @@ use tower_service::Service;
 
 use crate::error::{ApiError, JSON};
 use crate::server::State;
-pub(crate) use body::read_body;
+pub(crate) use body::{LINGER, read_body, stream_body};
 use response::Body;
 
 const CHAT: &str = "/v1/chat/completions";
@@ -28,6 +29,7 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub(crate) struct Proxy {
     pub(crate) jobs: Arc<Jobs>,
+    pub(crate) batches: Arc<Batches>,
     pub(crate) state: Arc<State>,
     pub(crate) api: Router,
     /// Reports and uploads run apart from the workers, so that they never delay an answer.
@@ -40,10 +42,12 @@ impl Proxy {
         let mut response = match (request.method(), request.uri().path()) {
             (&Method::POST, CHAT | "/chat/completions") => {
                 span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), CHAT));
-                chat::complete(&self.jobs, request, peer, span.as_ref()).await.unwrap_or_else(|error| {
-                    self.jobs.metrics.refused(error.status().as_u16());
-                    error.response().map(Body::whole)
-                })
+                chat::complete(&self.jobs, &self.batches.files, request, peer, span.as_ref()).await.unwrap_or_else(
+                    |error| {
+                        self.jobs.metrics.refused(error.status().as_u16());
+                        error.response().map(Body::whole)
+                    },
+                )
             }
             (&Method::GET | &Method::HEAD, "/healthz") => self.probe(true),
             (&Method::GET | &Method::HEAD, "/readyz") => self.probe(!self.state.is_draining()),

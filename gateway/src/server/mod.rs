@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use arc_swap::ArcSwapOption;
+use batches::Batches;
 use config::Config;
 use jobs::{Jobs, Setup};
 use pingora_runtime::NoStealRuntime;
@@ -30,6 +31,7 @@ const WORKERS_PER_SHADOW_THREAD: usize = 4;
 pub(crate) struct Server {
     pub(crate) address: SocketAddr,
     pub(crate) jobs: Arc<Jobs>,
+    batches: Arc<Batches>,
     pub(crate) state: Arc<State>,
     listener: Listener,
     /// Dropping these ends their threads.
@@ -79,14 +81,17 @@ impl Server {
         let workers = start_threads("worker", settings.workers);
         let shadow_runtimes = start_threads("shadow", settings.workers.div_ceil(WORKERS_PER_SHADOW_THREAD));
         let api_runtime = start_threads("api", 1).pop().context("no API thread")?;
+        let batch_runtime = start_threads("batch", 1).pop().context("no batch thread")?;
 
         let jobs = Jobs::start(Setup { snapshot, store, shadow_runtimes }).await;
         jobs.spawn(upstream::close_idle_connections());
-        let api = api::router(api::Api { jobs: jobs.clone(), state: state.clone() });
-        let proxy = Proxy { jobs: jobs.clone(), state: state.clone(), api, api_runtime };
+        let batches = Batches::open(jobs.clone(), batch_runtime)?;
+        batches.start(None);
+        let api = api::router(api::Api { jobs: jobs.clone(), batches: batches.clone(), state: state.clone() });
+        let proxy = Proxy { jobs: jobs.clone(), batches: batches.clone(), state: state.clone(), api, api_runtime };
         let listener = Listener::start(socket, proxy, workers, limits)?;
         tracing::info!(%address, workers = settings.workers, store = jobs.store.health().engine, "listening");
-        Ok(Self { address, jobs, state, listener, _threads: threads })
+        Ok(Self { address, jobs, batches, state, listener, _threads: threads })
     }
 
     /// Fails the readiness probe, goes on accepting for `drain_delay`, and waits for open requests.
@@ -103,6 +108,7 @@ impl Server {
     /// Drops whatever is still open, and stores the scores and the spend.
     pub(crate) async fn stop(self) {
         self.listener.close().await;
+        self.batches.shut_down().await;
         self.jobs.shut_down().await;
         tracing::info!("stopped");
     }

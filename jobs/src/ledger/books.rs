@@ -10,6 +10,9 @@ use crate::clock;
 /// No part of a field's name can hold one.
 pub(super) const SEPARATOR: char = '\t';
 
+/// A field of [`Book::Budget`].
+pub(super) const RESERVED: &str = "reserved";
+
 /// A table and one of its fields.
 pub(super) type Counter = (Book, String);
 
@@ -20,7 +23,7 @@ pub(super) enum Book {
     Usage(String),
     /// A route's lifetime. Fields are a measure, and for some a lane or a reason.
     Route(String),
-    /// A month's spend, in one field that only grows.
+    /// A month's spend, in one field that only grows, and what running batches have reserved.
     Budget(String),
     /// An hour's shadow spend, by route.
     ShadowSpend(String),

@@ -11,7 +11,7 @@ use routing::{Allowance, Snapshot};
 use serde_json::json;
 use store::{Store, StoreError};
 
-use super::books::{Book, Counter};
+use super::books::{Book, Counter, RESERVED};
 use super::outbox::Outbox;
 use crate::{Event, Events, clock, now};
 
@@ -53,7 +53,10 @@ pub(super) async fn read_totals(limits: &[Limit], store: &Store, outbox: &Mutex<
     for limits in limits.chunk_by(|a, b| (&a.org, &a.counter.0) == (&b.org, &b.counter.0)) {
         let Some(Limit { org, counter: (book, _), .. }) = limits.first() else { continue };
         let stored = store.counters(org, &book.table()).await?;
-        for Limit { counter, .. } in limits {
+        for Limit { counter, allowance, monthly_budget, .. } in limits {
+            if monthly_budget.is_some() {
+                allowance.set_reserved(Money::from_femto(stored.get(RESERVED).copied().unwrap_or(0)));
+            }
             outbox.lock().learn(org, counter, stored.get(&counter.1).copied().unwrap_or(0), now());
         }
     }

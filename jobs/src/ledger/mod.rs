@@ -1,5 +1,6 @@
 //! Exact spend. Workers tally their own calls; about once a second the tallies become counters in the store.
 
+mod bill;
 mod books;
 mod budgets;
 mod outbox;
@@ -20,6 +21,7 @@ use upstream::{Outcome, Receipt};
 use crate::metrics::owned;
 use crate::saved::Saved;
 use crate::{Events, Metrics, now};
+pub use bill::{Bill, Charge, Reservation};
 use budgets::{Budgets, Limit};
 use outbox::Outbox;
 use postings::Postings;

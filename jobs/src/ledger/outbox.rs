@@ -35,9 +35,9 @@ struct Batch {
 }
 
 /// Saved as a list, since JSON has only strings for keys.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<(Counter, i128)>", into = "Vec<(Counter, i128)>")]
-struct Amounts(BTreeMap<Counter, i128>);
+pub(super) struct Amounts(pub(super) BTreeMap<Counter, i128>);
 
 impl Outbox {
     /// For a saved copy. It drops the batches that the store may have applied and since forgotten.
@@ -61,19 +61,7 @@ impl Outbox {
         let batch = self.batches.front_mut()?;
         batch.is_open = false;
         let (mut transaction, totals) = (Transaction::of(&batch.org, &batch.operation), self.totals.get(&batch.org));
-        let mut amounts = batch.amounts.0.iter().peekable();
-        while let Some((counter @ (book, field), amount)) = amounts.next() {
-            let table = book.table();
-            // If the store has lost the total, this puts it back, and never twice however many nodes do it.
-            if let Some(total) = totals.and_then(|totals| totals.0.get(counter)) {
-                transaction.raise(&table, field, *total);
-            }
-            transaction.add(&table, field, *amount);
-            let ends_book = amounts.peek().is_none_or(|((next, _), _)| next != book);
-            if let Some(retention) = book.retention().filter(|_| ends_book) {
-                transaction.expire_counters(&table, retention);
-            }
-        }
+        batch.amounts.write(totals, &mut transaction);
         Some(transaction)
     }
 
@@ -129,6 +117,22 @@ impl Outbox {
 }
 
 impl Amounts {
+    pub(super) fn write(&self, totals: Option<&Self>, transaction: &mut Transaction) {
+        let mut amounts = self.0.iter().peekable();
+        while let Some((counter @ (book, field), amount)) = amounts.next() {
+            let table = book.table();
+            // If the store has lost the total, this puts it back, and never twice however many nodes do it.
+            if let Some(total) = totals.and_then(|totals| totals.0.get(counter)) {
+                transaction.raise(&table, field, *total);
+            }
+            transaction.add(&table, field, *amount);
+            let ends_book = amounts.peek().is_none_or(|((next, _), _)| next != book);
+            if let Some(retention) = book.retention().filter(|_| ends_book) {
+                transaction.expire_counters(&table, retention);
+            }
+        }
+    }
+
     fn get(&self, counter: &Counter) -> i128 {
         self.0.get(counter).copied().unwrap_or(0)
     }

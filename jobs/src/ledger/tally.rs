@@ -65,7 +65,8 @@ impl Shard {
         };
         let addresses = (caller, route, Arc::as_ptr(&receipt.lane).addr());
         let line = Line { addresses, gate: account.promise.gate(&receipt.lane), purpose, outcome };
-        self.calls.entry(line).or_insert_with(|| Tally::new(account, receipt)).add(receipt);
+        let failed = matches!(receipt.outcome, Outcome::Failed(..));
+        self.calls.entry(line).or_insert_with(|| Tally::new(account, &receipt.lane, failed)).add(receipt);
     }
 
     pub(super) fn count_shadow(&mut self, account: &Account, what: &'static str) {
@@ -79,11 +80,11 @@ fn addresses(account: &Account) -> (usize, usize) {
 }
 
 impl Tally {
-    fn new(account: &Account, receipt: &Receipt) -> Self {
+    pub(super) fn new(account: &Account, lane: &Arc<Lane>, failed: bool) -> Self {
         Self {
             account: account.clone(),
-            lane: receipt.lane.clone(),
-            failed: matches!(receipt.outcome, Outcome::Failed(..)),
+            lane: lane.clone(),
+            failed,
             calls: 0,
             estimated: 0,
             usage: Usage::default(),

@@ -1,5 +1,6 @@
 //! Mirroring and grading. It runs on threads of its own, and is the first work to be shed.
 
+mod item;
 mod trial;
 mod watch;
 
@@ -15,10 +16,10 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use upstream::{Buffers, Receipt};
+use upstream::{Buffers, Fault, Outcome, Receipt};
 use wire::chat::Request;
 
-use crate::Jobs;
+use crate::{Charge, Jobs};
 pub use watch::Findings;
 use watch::Watch;
 
@@ -48,7 +49,14 @@ pub(crate) struct Sampled {
     mirrors: Vec<Mirror>,
     /// The answer that the client got, after the rejection that led to it if there was one.
     pub(crate) served: Vec<Served>,
-    _room: OwnedSemaphorePermit,
+    /// A batch bounds its own memory.
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+/// Who pays for a trial's calls.
+enum Sponsor<'a> {
+    Ledger,
+    Batch { score_id: u64, charges: Mutex<&'a mut Vec<Charge>> },
 }
 
 #[derive(Clone)]
@@ -57,12 +65,20 @@ pub(crate) struct Served {
     pub(crate) at: Timestamp,
 }
 
+impl Served {
+    /// `None` unless the lane answered or rejected the request.
+    pub(crate) fn of(receipt: Receipt, at: Timestamp) -> Option<Self> {
+        let counts = matches!(receipt.outcome, Outcome::Answered | Outcome::Failed(Fault::Rejected, _));
+        counts.then_some(Self { receipt, at })
+    }
+}
+
 impl Sampled {
     pub(crate) fn new(
         request: Request,
         conversation: Option<Box<[u8]>>,
         mirrors: Vec<Mirror>,
-        room: OwnedSemaphorePermit,
+        room: Option<OwnedSemaphorePermit>,
     ) -> Self {
         Self { request, conversation, mirrors, served: Vec::new(), _room: room }
     }
@@ -139,12 +155,14 @@ pub(crate) fn submit(jobs: &Arc<Jobs>, account: Account, sampled: Box<Sampled>) 
     let runtime = shadow.next_runtime.fetch_add(1, Relaxed).checked_rem(shadow.runtimes.len());
     let Some(runtime) = runtime.and_then(|position| shadow.runtimes.get(position)) else { return };
     let jobs = jobs.clone();
-    let trials = async move {
-        for mirror in &sampled.mirrors {
-            if let Err(reason) = trial::run(&jobs, &account, &sampled, mirror).await {
-                jobs.ledger.count_shadow(&account, reason);
-            }
-        }
-    };
+    let trials = async move { run_trials(&jobs, &account, &sampled, &Sponsor::Ledger).await };
     shadow.tasks.spawn_on(shadow.abandoned.clone().run_until_cancelled_owned(trials), runtime);
+}
+
+async fn run_trials(jobs: &Jobs, account: &Account, sampled: &Sampled, sponsor: &Sponsor<'_>) {
+    for mirror in &sampled.mirrors {
+        if let Err(reason) = trial::run(jobs, account, sampled, sponsor, mirror).await {
+            jobs.ledger.count_shadow(account, reason);
+        }
+    }
 }

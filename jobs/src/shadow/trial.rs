@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use policy::{Entry, Evidence, Grade, Sample, Turn};
 use routing::{Account, Eval, Mirror, Route};
 use serde_json::json;
-use upstream::{Call, Fault, Lane, Outcome, Receipt};
+use upstream::{Call, Lane, Outcome, Receipt};
 use wire::Answer;
 
 use super::watch::Watch;
-use super::{Sampled, Served, eval_key, route_key};
-use crate::{Event, Jobs, Purpose, now};
+use super::{Sampled, Served, Sponsor, eval_key, route_key};
+use crate::{Charge, Event, Jobs, Purpose, now};
 
 /// Grading is linear, so a shorter answer cannot hold up the thread's other trials for long.
 const MAX_INLINE_BYTES: usize = 64 << 10;
@@ -23,10 +23,11 @@ const BLIND_EVENT_EVERY: Duration = Duration::from_hours(1);
 /// Why a sampled request gave no score. These names are shown to users.
 type Skip = &'static str;
 
-struct Trial<'a> {
+struct Trial<'a, 'b> {
     jobs: &'a Jobs,
     account: &'a Account,
     sampled: &'a Sampled,
+    sponsor: &'a Sponsor<'b>,
     route: Option<&'a Route>,
     eval: &'a Eval,
     /// `None` when no grader needs one.
@@ -34,16 +35,22 @@ struct Trial<'a> {
     watch: Arc<Mutex<Watch>>,
 }
 
-pub(super) async fn run(jobs: &Jobs, account: &Account, sampled: &Sampled, mirror: &Mirror) -> Result<(), Skip> {
+pub(super) async fn run(
+    jobs: &Jobs,
+    account: &Account,
+    sampled: &Sampled,
+    sponsor: &Sponsor<'_>,
+    mirror: &Mirror,
+) -> Result<(), Skip> {
     let (route, eval, reference, key) = match mirror {
         Mirror::Route(route) => (Some(&**route), &route.eval, &route.reference, route_key(route)),
         Mirror::Requested { eval, reference } => (None, eval, reference, eval_key(eval)),
     };
     let reference = reference.as_ref().filter(|_| eval.config.graders.needs_expectation());
-    Trial { jobs, account, sampled, route, eval, reference, watch: jobs.shadow.watch(key, eval) }.run().await
+    Trial { jobs, account, sampled, sponsor, route, eval, reference, watch: jobs.shadow.watch(key, eval) }.run().await
 }
 
-impl Trial<'_> {
+impl Trial<'_, '_> {
     async fn run(&self) -> Result<(), Skip> {
         let (turn, _open) = self.begin()?;
         let served = self.sampled.served.iter();
@@ -140,10 +147,18 @@ impl Trial<'_> {
         };
         let mut served = None;
         let meter = |receipt: Receipt| {
-            self.jobs.ledger.record(self.account, Purpose::Shadow, &receipt);
-            if matches!(receipt.outcome, Outcome::Answered | Outcome::Failed(Fault::Rejected, _)) {
-                served = Some(Served { receipt, at: now() });
+            match self.sponsor {
+                Sponsor::Ledger => self.jobs.ledger.record(self.account, Purpose::Shadow, &receipt),
+                Sponsor::Batch { charges, .. } => {
+                    self.account
+                        .route
+                        .iter()
+                        .for_each(|route| route.shadow_spend.charge(receipt.cost.unwrap_or_default()));
+                    let receipt = Receipt { answer: None, ..receipt.clone() };
+                    charges.lock().push(Charge { account: self.account.clone(), purpose: Purpose::Shadow, receipt });
+                }
             }
+            served = Served::of(receipt, now());
         };
         Box::pin(upstream::mirror(lane, call, meter)).await;
         served
@@ -205,7 +220,8 @@ impl Trial<'_> {
         let latency_ms = u32::try_from(receipt.latency.as_millis()).unwrap_or(u32::MAX);
         let reference_usage = reference.map(|reference| reference.receipt.usage);
         let sample = Sample { grade, usage: receipt.usage, latency_ms, reference_usage, blind };
-        let entry = Entry { id: fastrand::u64(..), at: *at, evidence: Evidence::Live(sample) };
+        let id = if let Sponsor::Batch { score_id, .. } = self.sponsor { *score_id } else { fastrand::u64(..) };
+        let entry = Entry { id, at: *at, evidence: Evidence::Live(sample) };
         let route_log = self.route.and_then(|route| route.logs.get(route.position(&receipt.lane)?));
         for log in route_log.into_iter().chain(&self.eval.log(&receipt.lane)) {
             self.jobs.scorecards.record(&self.eval.config.org, log, entry.clone());

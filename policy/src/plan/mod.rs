@@ -6,7 +6,7 @@ mod rota;
 use std::time::Duration;
 
 pub use cost::rank;
-pub use rota::Turn;
+pub use rota::{Turn, scramble};
 
 use crate::scorecard::MAX_SKIP_LEVEL;
 use crate::{Money, Price, Rate, Standing, Timestamp};

@@ -78,8 +78,8 @@ fn seat(n: u64, seats: u64, choice: Choice) -> u64 {
     (start + n % seats) % seats
 }
 
-/// The SplitMix64 finalizer.
-fn scramble(mut bits: u64) -> u64 {
+/// The SplitMix64 finalizer. No two numbers give the same result.
+pub fn scramble(mut bits: u64) -> u64 {
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     bits ^ (bits >> 31)

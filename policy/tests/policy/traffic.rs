@@ -108,3 +108,24 @@ fn the_reference_gets_fifty_turns_a_week_and_its_disagreement_is_explained() {
     assert!(agreement.verdict(rules(0.95).bar).unwrap().contains("0.800"));
     assert_eq!(agreement.verdict(rules(0.7).bar), None);
 }
+
+#[test]
+fn a_batch_sample_is_exact_and_has_one_row_from_each_stretch() {
+    for (rows, count) in [(0, 0), (1, 1), (7, 7), (100, 5), (1001, 50), (1_000_000, 500), (u32::MAX, 3)] {
+        let sample: Vec<u64> = lanekeeper_policy::sample_rows(rows, count).map(u64::from).collect();
+        assert_eq!(sample.len(), count as usize);
+        let edge = |stretch: u64| stretch * u64::from(rows) / u64::from(count);
+        assert!(
+            (0..).zip(&sample).all(|(stretch, row)| (edge(stretch)..edge(stretch + 1)).contains(row)),
+            "{sample:?}"
+        );
+    }
+    assert_eq!(lanekeeper_policy::sample_rows(3, 9).count(), 3);
+}
+
+#[test]
+fn a_batch_sample_does_not_lock_onto_rows_that_repeat_with_its_stride() {
+    let mut seen = [0; 10];
+    lanekeeper_policy::sample_rows(10_000, 1000).for_each(|row| seen[row as usize % 10] += 1);
+    assert!(seen.iter().all(|count| (95..=105).contains(count)), "{seen:?}");
+}

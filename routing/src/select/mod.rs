@@ -1,11 +1,13 @@
 //! Which lanes may serve one request, in which order, and whether it is mirrored.
 
+mod batch;
 mod requested;
 mod routed;
 
 use std::sync::Arc;
 
 use http::HeaderMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use upstream::Lane;
 use wire::GateFields;
@@ -16,6 +18,7 @@ use crate::{Caller, Eval, Refusal, Route, Snapshot};
 const MAX_MODEL_BYTES: usize = 512;
 
 /// What routing needs to know of a request, whatever its endpoint.
+#[derive(Clone, Copy)]
 pub struct Ask<'a> {
     pub model: Option<&'a str>,
     pub fields: Option<&'a GateFields>,
@@ -51,7 +54,8 @@ pub enum Promise {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Gate {
     Passed,
     Fallback,
@@ -73,23 +77,30 @@ type Order = SmallVec<[Arc<Lane>; 2]>;
 
 impl Snapshot {
     pub fn select(&self, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {
+        self.select_at(caller, ask, None)
+    }
+
+    /// A batch gives each item a `position`, which stands in for the count of live requests. Batches pick their own
+    /// samples, so such a selection's only mirror is the one that `shadow_sampling` describes, whatever its rate.
+    pub fn select_at(&self, caller: &Arc<Caller>, ask: &Ask<'_>, position: Option<u64>) -> Result<Selection, Refusal> {
         if ask.model.is_some_and(|model| model.len() > MAX_MODEL_BYTES) {
             return Err(Refusal::invalid("model", format!("is longer than {MAX_MODEL_BYTES} bytes")));
         }
         let sampling = ask.fields.and_then(|fields| fields.shadow_sampling.as_ref());
         let mut selection = match (caller.org.match_route(caller, ask), ask.fields) {
-            (Some(route), _) => routed::select(&self.lanes, caller, route, ask)?,
+            (Some(route), _) => routed::select(&self.lanes, caller, route, ask, position)?,
             (None, Some(fields)) if fields.routing_mode.is_some() => requested::select(&self.lanes, caller, fields)?,
             (None, _) => self.pinned(caller, ask)?,
         };
         selection.restricted |= caller.is_restricted() || ask.fields.is_some_and(|fields| fields.restricted);
         if let Some((sampling, fields)) = sampling.zip(ask.fields) {
-            requested::sample(&self.lanes, &mut selection, sampling, fields)?;
+            requested::sample(&self.lanes, &mut selection, sampling, fields, position.is_some())?;
         }
         Ok(selection)
     }
 
-    fn pinned(&self, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {
+    /// The lane that `model` names, whatever routes there are.
+    pub fn pinned(&self, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {
         if let Some(field) =
             ask.fields.and_then(|fields| requested::bar_field(fields).or(fields.lanes.as_ref().map(|_| "lanes")))
         {

@@ -11,11 +11,7 @@ use super::{Account, Mirror, Order, Promise, Selection, unblocked};
 use crate::{Caller, Eval, EvalGate, Lanes, Refusal, Standings};
 
 pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -> Result<Selection, Refusal> {
-    let candidates = match &fields.lanes {
-        Some(names) => configured(lanes, "lanes", names)?,
-        None => lanes.configured().iter().filter(|lane| caller.may_use(&lane.key)).cloned().collect(),
-    };
-    candidates.iter().try_for_each(|lane| allowed(caller, lane))?;
+    let candidates = candidates(lanes, caller, fields)?;
     let Some(first) = candidates.first() else {
         return Err(Refusal::invalid("routing_mode", "has no lanes to choose from: none is configured for this key"));
     };
@@ -29,10 +25,7 @@ pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -
         return Ok(Selection::new(order, last_resort, Account::ungated(caller)));
     }
 
-    let required = |field| Refusal::invalid(field, "is required when `routing_mode` is \"cheapest_passing\"");
-    let eval = find_eval(caller, "eval_id", fields.eval_id.as_deref().ok_or_else(|| required("eval_id"))?)?;
-    let defaults = Rules::new(fields.min_score.ok_or_else(|| required("min_score"))?);
-    let rules = Rules { min_sample_size: fields.min_sample_size.unwrap_or(defaults.min_sample_size), ..defaults };
+    let (eval, rules) = gate(caller, fields)?;
     let standings = standings(eval, rules)?;
     let mut order = cheapest_first(&candidates, &standings);
     order.retain(|lane| standings.get(&lane.key).is_some_and(Standing::admitted) && unblocked(caller, lane).is_ok());
@@ -47,12 +40,30 @@ pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -
     ))
 }
 
+pub(super) fn candidates(lanes: &Lanes, caller: &Caller, fields: &GateFields) -> Result<Order, Refusal> {
+    let candidates = match &fields.lanes {
+        Some(names) => configured(lanes, "lanes", names)?,
+        None => lanes.configured().iter().filter(|lane| caller.may_use(&lane.key)).cloned().collect(),
+    };
+    candidates.iter().try_for_each(|lane| allowed(caller, lane))?;
+    Ok(candidates)
+}
+
+pub(super) fn gate<'a>(caller: &'a Caller, fields: &GateFields) -> Result<(&'a Arc<Eval>, Rules), Refusal> {
+    let required = |field| Refusal::invalid(field, "is required when `routing_mode` is \"cheapest_passing\"");
+    let eval = find_eval(caller, "eval_id", fields.eval_id.as_deref().ok_or_else(|| required("eval_id"))?)?;
+    let defaults = Rules::new(fields.min_score.ok_or_else(|| required("min_score"))?);
+    let rules = Rules { min_sample_size: fields.min_sample_size.unwrap_or(defaults.min_sample_size), ..defaults };
+    Ok((eval, rules))
+}
+
 /// Checks `shadow_sampling` on every request, and adds a mirror to the share of them that it asks for.
 pub(super) fn sample(
     lanes: &Lanes,
     selection: &mut Selection,
     sampling: &ShadowSampling,
     fields: &GateFields,
+    always: bool,
 ) -> Result<(), Refusal> {
     let Account { caller, route, .. } = &selection.account;
     let eval_id =
@@ -73,13 +84,10 @@ pub(super) fn sample(
         let problem = format!("can score only configured lanes; add {} to the config", selection.last_resort.key);
         return Err(Refusal::invalid("shadow_sampling", problem));
     }
-    let key = |lane: &Option<Arc<Lane>>| lane.as_ref().map(|lane| lane.key.clone());
-    // The route's own mirror of this request already gives the same score to the same scorecard.
-    let covered = route.as_ref().is_some_and(|route| {
-        !selection.mirrors.is_empty() && Arc::ptr_eq(&route.eval, eval) && key(&route.reference) == key(&reference)
-    });
-    if policy::sampled(eval.requests.fetch_add(1, Relaxed), sampling.rate) && !covered {
-        selection.mirrors.push(Mirror::Requested { eval: eval.clone(), reference });
+    let mirror = Mirror::Requested { eval: eval.clone(), reference };
+    let covered = route.as_ref().is_some_and(|route| !selection.mirrors.is_empty() && mirror.is_covered_by(route));
+    if always || (policy::sampled(eval.requests.fetch_add(1, Relaxed), sampling.rate) && !covered) {
+        selection.mirrors.push(mirror);
     }
     Ok(())
 }

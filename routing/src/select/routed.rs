@@ -14,6 +14,7 @@ pub(super) fn select(
     caller: &Arc<Caller>,
     route: &Arc<Route>,
     ask: &Ask<'_>,
+    position: Option<u64>,
 ) -> Result<Selection, Refusal> {
     let config = &route.config;
     let asked_for = ask.model.unwrap_or(&config.name);
@@ -27,7 +28,7 @@ pub(super) fn select(
         None => None,
     };
 
-    let k = route.requests.fetch_add(1, Relaxed);
+    let k = position.unwrap_or_else(|| route.requests.fetch_add(1, Relaxed));
     let fallback = route.fallback.as_ref().filter(|lane| unblocked(caller, lane).is_ok());
     let fallback_passed = fallback.is_some_and(|fallback| passed.iter().any(|lane| Arc::ptr_eq(lane, fallback)));
     if fallback.is_some() && !policy::within_share(k, config.max_share) {
@@ -42,7 +43,7 @@ pub(super) fn select(
     let fallback = fallback.filter(|_| !fallback_passed).cloned();
     let account = Account { caller: caller.clone(), route: Some(route.clone()), promise: Promise::Gated { fallback } };
     let mut selection = Selection { restricted: config.restricted, ..Selection::new(passed, last_resort, account) };
-    if policy::sampled(k, verdict.plan.rate) {
+    if position.is_none() && policy::sampled(k, verdict.plan.rate) {
         selection.mirrors.push(Mirror::Route(route.clone()));
     }
     Ok(selection)

@@ -13,6 +13,7 @@ use http::Request;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
+use tokio::sync::mpsc;
 use tokio::task::unconstrained;
 use wire::Spliced;
 
@@ -45,10 +46,10 @@ impl Connection {
 
     pub(super) async fn send(
         mut self: Box<Self>,
-        request: Request<Spliced>,
+        request: Request<RequestBody>,
     ) -> hyper::Result<(http::response::Parts, Exchange)> {
         // The wake-up would go to the task that last used this connection.
-        let (response, _) = hushed(|| self.sender.send_request(request.map(RequestBody)));
+        let (response, _) = hushed(|| self.sender.send_request(request));
         // Out of tokio's cooperative budget it would ask to be polled again, through a waker that does nothing.
         let mut response = pin!(unconstrained(response));
         let response = poll_fn(|cx| {
@@ -108,21 +109,32 @@ impl Exchange {
     }
 }
 
-struct RequestBody(Spliced);
+pub(crate) enum RequestBody {
+    Whole(Spliced),
+    /// Chunks that add up to this many bytes. If they stop short, the request fails.
+    Streamed(mpsc::Receiver<Bytes>, u64),
+}
 
 impl Body for RequestBody {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        Poll::Ready(self.0.next_piece().map(|piece| Ok(Frame::data(piece))))
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let piece = match self.get_mut() {
+            Self::Whole(body) => body.next_piece(),
+            Self::Streamed(chunks, _) => std::task::ready!(chunks.poll_recv(cx)),
+        };
+        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.remaining() == 0
+        matches!(self, Self::Whole(body) if body.remaining() == 0)
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.0.remaining() as u64)
+        SizeHint::with_exact(match self {
+            Self::Whole(body) => body.remaining() as u64,
+            Self::Streamed(_, length) => *length,
+        })
     }
 }

@@ -9,7 +9,7 @@ mod tcp;
 
 use std::time::Duration;
 
-pub(crate) use connection::Exchange;
+pub(crate) use connection::{Exchange, RequestBody};
 pub use hush::{hushable, hushed};
 pub use origin::{Origin, SetupError, crypto};
 pub use pool::close_idle_connections;

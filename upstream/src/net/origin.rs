@@ -1,6 +1,5 @@
 //! A scheme, host and port, and how to reach it.
 
-use std::future::poll_fn;
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -21,9 +20,10 @@ use tokio_rustls::TlsConnector;
 use tower_service::Service;
 use wire::Spliced;
 
-use super::connection::{Connection, Exchange};
+use super::connection::{Connection, Exchange, RequestBody};
 use super::socket::Socket;
 use super::{NetError, Tcp, pool, root_cause};
+use crate::Download;
 
 /// Keeps address translators from forgetting a connection while a model thinks.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
@@ -97,11 +97,19 @@ impl Origin {
     ) -> Result<(http::response::Parts, Exchange), NetError> {
         if let Some(connection) = pool::take(self.id) {
             let sent = Instant::now();
-            match connection.send(request()).await {
+            match connection.send(request().map(RequestBody::Whole)).await {
                 Err(error) if !error.is_parse() && sent.elapsed() < STALE_WINDOW => {}
                 result => return Ok(result?),
             }
         }
+        self.send_once(|| request().map(RequestBody::Whole)).await
+    }
+
+    /// Sends on a new connection, so that the request is never repeated.
+    pub(crate) async fn send_once(
+        &self,
+        request: impl FnOnce() -> Request<RequestBody>,
+    ) -> Result<(http::response::Parts, Exchange), NetError> {
         // Boxed so that the usual request does not carry room for a TLS handshake.
         let connection = Box::pin(timeout(self.connect_timeout, self.connect()))
             .await
@@ -121,15 +129,8 @@ impl Origin {
             request.headers_mut().entry(name).or_insert_with(|| value.clone());
         }
         let exchange = async {
-            let (head, mut exchange) = self.send(|| request.clone().map(Spliced::from)).await?;
-            let mut body = Vec::new();
-            while let Some(chunk) = poll_fn(|cx| exchange.poll_chunk(cx)).await? {
-                if body.len() + chunk.len() > max_bytes {
-                    return Err(NetError::TooLarge);
-                }
-                body.extend_from_slice(&chunk);
-            }
-            Ok(Response::from_parts(head, body.into()))
+            let (head, exchange) = self.send(|| request.clone().map(Spliced::from)).await?;
+            Ok(Response::from_parts(head, Download(exchange).whole(max_bytes).await?.into()))
         };
         timeout(deadline, exchange).await.map_err(|_| NetError::Timeout(deadline))?
     }

@@ -34,6 +34,8 @@ struct Messages {
     instructions: SmallVec<[Range<usize>; 1]>,
     attachments: u64,
     attachment_bytes: usize,
+    /// The `file` of each part that has one.
+    files: Vec<Range<usize>>,
 }
 
 impl Request {
@@ -102,6 +104,27 @@ impl Request {
         all
     }
 
+    /// The uploaded files that the messages refer to.
+    pub fn file_ids(&self) -> Vec<String> {
+        let mut ids = Vec::new();
+        for file in self.messages.files.iter().filter_map(|span| self.object.bytes().get(span.clone())) {
+            // The scan has already checked the syntax.
+            let _ = Reader::new(file).members(|value, key| {
+                if key.is("file_id") {
+                    ids.extend(json::text(value.raw()?).map(Cow::into_owned));
+                }
+                Ok(())
+            });
+        }
+        ids
+    }
+
+    /// The most tokens that the request lets an answer have.
+    pub fn output_limit(&self) -> Option<u64> {
+        let limit = self.object.get("max_completion_tokens").or_else(|| self.object.get("max_tokens"))?;
+        serde_json::from_slice(limit).ok()
+    }
+
     /// For a call whose provider never reports its usage.
     pub fn estimated_input_tokens(&self) -> u64 {
         let text_bytes = self.text_bytes.saturating_sub(self.messages.attachment_bytes) as u64;
@@ -137,7 +160,7 @@ impl Messages {
         message.members(|value, key| {
             match key.spelling {
                 b"role" => instructs = matches!(value.raw()?, b"\"system\"" | b"\"developer\""),
-                b"content" => content = Some(value.visit(|content| self.scan_content(content))?),
+                _ if key.is("content") => content = Some(value.visit(|content| self.scan_content(content))?),
                 _ => {}
             }
             Ok(())
@@ -152,9 +175,12 @@ impl Messages {
         }
         content.items(|part| {
             part.members(|value, key| {
-                if matches!(key.spelling, b"image_url" | b"input_audio" | b"file" | b"video_url") {
+                let is_file = key.is("file");
+                if is_file || matches!(key.spelling, b"image_url" | b"input_audio" | b"video_url") {
+                    let span = value.visit(|_| Ok(()))?;
                     self.attachments += 1;
-                    self.attachment_bytes += value.raw()?.len();
+                    self.attachment_bytes += span.len();
+                    self.files.extend(is_file.then_some(span));
                 } else {
                     value.skip_prose();
                 }

@@ -1,0 +1,34 @@
+//! Files, quotes and batches.
+//!
+//! An [`Order`] is surveyed: each line is checked, given a lane and priced. That survey is a [`Quote`], or with a
+//! reservation a [`Batch`]. One node at a time holds a batch's lease and runs it, saving results in parts, and the
+//! transaction that ends it also settles it.
+
+mod batch;
+mod create;
+mod error;
+mod files;
+mod follower;
+mod input;
+mod item_set;
+mod order;
+mod progress;
+mod quote;
+mod records;
+mod results;
+mod router;
+mod run;
+mod service;
+mod survey;
+
+pub use batch::{Batch, Status};
+pub use create::Repeat;
+pub use error::Error;
+pub use files::{Content, ExpiresAfter, File, Files, Label, NewUpload, OpenError, Received};
+pub use follower::Follower;
+pub use order::{Order, Source, Terms};
+pub use progress::{LaneTally, Progress};
+pub use quote::{LaneEstimate, Quote};
+pub use records::List;
+pub use results::ItemResult;
+pub use service::Batches;

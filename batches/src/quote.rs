@@ -1,0 +1,180 @@
+//! What a batch is expected to cost, lane by lane. A quote is a survey that is not run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jobs::now;
+use policy::{Money, Timestamp, Usage};
+use routing::Caller;
+use serde::Serialize;
+use serde_json::{Value, json};
+use store::{Expect, Transaction};
+use upstream::Lane;
+
+use crate::error::{Error, Result};
+use crate::records::{HOUR, encode, load, new_id};
+use crate::{Batches, Order};
+
+const QUOTES: &str = "quotes";
+
+pub struct Quote {
+    pub id: String,
+    pub expires_at: Timestamp,
+    pub items: u32,
+    pub lanes: Vec<LaneEstimate>,
+    eval_gate: Option<Value>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LaneEstimate {
+    pub lane_key: Arc<str>,
+    provider: Arc<str>,
+    /// `native` or `calls`.
+    execution: &'static str,
+    pub item_count: u64,
+    pub shadow_item_count: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    /// Unknown is never free: the amounts leave such a lane's tokens out.
+    unpriced: bool,
+    pub estimated_cost: Money,
+    pub control_plane_fee: Money,
+    pub billed_cost: Money,
+}
+
+#[derive(Default)]
+pub(crate) struct Estimate {
+    pub(crate) lanes: BTreeMap<Arc<str>, (Arc<Lane>, Expected)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Expected {
+    items: u64,
+    native: bool,
+    /// Some of a native lane's items go first, as calls.
+    sampled: bool,
+    mirrors: u64,
+    usage: Usage,
+    cost: Money,
+}
+
+impl Estimate {
+    fn of(&mut self, lane: &Arc<Lane>) -> &mut Expected {
+        &mut self.lanes.entry(lane.key.clone()).or_insert_with(|| (lane.clone(), Expected::default())).1
+    }
+
+    pub(crate) fn add_item(&mut self, lane: &Arc<Lane>, usage: Usage, native: bool) {
+        let expected = self.of(lane);
+        (expected.items, expected.native) = (expected.items + 1, native);
+        expected.usage += usage;
+        expected.cost += cost(lane, &usage, native).unwrap_or_default();
+    }
+
+    pub(crate) fn add_mirror(&mut self, lane: &Arc<Lane>, usage: Usage) {
+        let expected = self.of(lane);
+        expected.mirrors += 1;
+        expected.cost += cost(lane, &usage, false).unwrap_or_default();
+    }
+
+    pub(crate) fn add_lost_discount(&mut self, lane: &Arc<Lane>, usage: Usage) {
+        let [full, reduced] = [false, true].map(|native| cost(lane, &usage, native).unwrap_or_default());
+        self.of(lane).cost += full - reduced;
+    }
+
+    /// Adds `count` in every `rows` of what sampling all of some rows would cost.
+    pub(crate) fn add_share(&mut self, if_all: Self, count: u32, rows: u32) {
+        for (lane, all) in if_all.lanes.into_values().filter(|_| count > 0) {
+            let expected = self.of(&lane);
+            expected.sampled = true;
+            expected.mirrors += (all.mirrors * u64::from(count)).div_ceil(rows.into());
+            expected.cost += all.cost.scaled(Money::from_femto(count.into()), Money::from_femto(rows.into()));
+        }
+    }
+
+    pub(crate) fn by_lane(&self) -> Vec<LaneEstimate> {
+        let line = |(lane, expected): &(Arc<Lane>, Expected)| {
+            let fee = lane.provider.config.execution_fee.times(expected.executions(lane));
+            LaneEstimate {
+                lane_key: lane.key.clone(),
+                provider: lane.provider.config.name.clone(),
+                execution: if expected.native { "native" } else { "calls" },
+                item_count: expected.items,
+                shadow_item_count: expected.mirrors,
+                input_tokens: expected.usage.input,
+                output_tokens: expected.usage.output,
+                unpriced: lane.price.is_none(),
+                estimated_cost: expected.cost,
+                control_plane_fee: fee,
+                billed_cost: expected.cost + fee,
+            }
+        };
+        self.lanes.values().map(line).collect()
+    }
+
+    pub(crate) fn total(&self) -> Money {
+        self.by_lane().iter().map(|lane| lane.billed_cost).sum()
+    }
+}
+
+impl Expected {
+    /// Each batch at the provider is one, and so are all of a lane's calls together.
+    fn executions(&self, lane: &Lane) -> u64 {
+        let api = lane.batch_api().filter(|_| self.native);
+        api.map_or(1, |api| self.items.div_ceil(api.max_lines.into()) + u64::from(self.sampled))
+    }
+}
+
+pub(crate) fn cost(lane: &Lane, usage: &Usage, native: bool) -> Option<Money> {
+    let full = lane.price.as_ref()?.cost(usage);
+    Some(lane.batch_discount().filter(|_| native).map_or(full, |discount| discount.apply(full)))
+}
+
+impl Quote {
+    pub fn json(&self) -> Value {
+        let sum = |amount: fn(&LaneEstimate) -> Money| self.lanes.iter().map(amount).sum::<Money>();
+        json!({
+            "quote_id": self.id,
+            "object": "quote",
+            "expires_at": self.expires_at.seconds(),
+            "item_count": self.items,
+            "pricing_estimate": {
+                "estimated_cost": sum(|lane| lane.estimated_cost),
+                "control_plane_fee": sum(|lane| lane.control_plane_fee),
+                "billed_cost": sum(|lane| lane.billed_cost),
+                "unpriced": self.lanes.iter().any(|lane| lane.unpriced),
+            },
+            "quote_lanes": self.lanes,
+            "eval_gate": self.eval_gate,
+        })
+    }
+}
+
+impl Batches {
+    pub async fn quote(self: &Arc<Self>, caller: &Caller, order: &Order) -> Result<Quote> {
+        let org = &caller.org.name;
+        let (survey, _) = self.survey(org, order, 0).await?;
+        if let Some(problem) = survey.problems.first() {
+            let place = problem.line.map(|line| format!("Line {line}: ")).unwrap_or_default();
+            let (code, param) = (problem.code.clone().into(), Some("input_file_id".to_owned()));
+            return Err(Error::Invalid { code, param, message: format!("{place}{}", problem.message) });
+        }
+        let id = new_id("qt_");
+        let mut transaction = Transaction::new(org);
+        transaction.put(QUOTES, &id, encode(&order.fingerprint)?, Expect::Absent, Some(HOUR));
+        self.jobs.store.commit(&transaction).await?;
+        let lanes = survey.estimate.by_lane();
+        Ok(Quote { id, expires_at: now() + HOUR, items: survey.items, lanes, eval_gate: survey.eval_gate })
+    }
+
+    pub(crate) async fn check_quote(&self, org: &str, order: &Order) -> Result<()> {
+        let Some(id) = &order.quote_id else { return Ok(()) };
+        match load::<String>(&self.jobs.store, org, QUOTES, id).await? {
+            Some((quoted, _)) if quoted == order.fingerprint => Ok(()),
+            Some(_) => Err(Error::Conflict {
+                code: "quote_mismatch",
+                message: "This batch's input, gate fields or deadline differ from those that were quoted.".to_owned(),
+            }),
+            None => Err(Error::not_found("quote", id)),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Gives each item of a batch its lanes, by the same rules as a chat request and at the price of the way it will go.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use jobs::Jobs;
+use parking_lot::Mutex;
+use policy::Rate;
+use routing::{Account, Ask, Caller, Mirror, Refusal, Snapshot};
+use serde_json::Value;
+use upstream::Lane;
+use wire::chat::Request;
+use wire::{GateFields, RoutingMode};
+
+use crate::Terms;
+use crate::error::Result;
+
+pub(crate) struct Router {
+    jobs: Arc<Jobs>,
+    org: Arc<str>,
+    terms: Terms,
+    gate: Option<GateFields>,
+    headers: HeaderMap,
+    /// Where the batch's items start in the sequence that `max_share` follows.
+    offset: u64,
+    caller: Mutex<Option<(Arc<Snapshot>, Arc<Caller>)>>,
+}
+
+pub(crate) struct Choice<'a> {
+    /// In the order to try them. Never empty.
+    pub(crate) lanes: Vec<Arc<Lane>>,
+    pub(crate) account: Account,
+    /// What `shadow_sampling` asks for, and at which rate.
+    pub(crate) asked: Option<(Mirror, Rate)>,
+    pub(crate) may_mirror: bool,
+    fields: Option<Cow<'a, GateFields>>,
+}
+
+impl Router {
+    pub(crate) fn new(jobs: Arc<Jobs>, org: Arc<str>, terms: Terms, offset: u64) -> Result<Self> {
+        let header = |(name, value): &(String, String)| {
+            Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
+        };
+        let headers = terms.headers.iter().filter_map(header).collect();
+        Ok(Self { gate: terms.gate_fields()?, jobs, org, terms, headers, offset, caller: Mutex::default() })
+    }
+
+    pub(crate) fn is_native(&self, lane: &Lane) -> bool {
+        !self.terms.calls_only && lane.batch_api().is_some()
+    }
+
+    /// The batch's key as the config has it now.
+    pub(crate) fn caller(&self) -> Option<Arc<Caller>> {
+        let (snapshot, mut known) = (self.jobs.snapshot.load(), self.caller.lock());
+        if known.as_ref().is_none_or(|(seen, _)| !Arc::ptr_eq(seen, &snapshot)) {
+            let is_it = |it: &&Arc<Caller>| it.org.name == self.org && it.name() == self.terms.key.as_deref();
+            let caller = snapshot.callers().chain(snapshot.anonymous()).find(is_it);
+            *known = caller.map(|caller| (Arc::clone(&snapshot), caller.clone()));
+        }
+        known.as_ref().map(|(_, caller)| caller.clone())
+    }
+
+    /// The same item gets the same choice for as long as the verdicts stand.
+    pub(crate) async fn choose<'a>(&'a self, index: u32, request: &'a Request) -> Result<Choice<'a>, Refusal> {
+        let caller = self.caller().ok_or(Refusal::KeyRemoved)?;
+        let mut fields = match (request.gate(), &self.gate) {
+            (Some(own), Some(batch)) => Some(Cow::Owned(own.or(batch))),
+            (own, batch) => own.or(batch.as_ref()).map(Cow::Borrowed),
+        };
+        let (model, instructions) = (request.model(), || request.instructions());
+        let ask = Ask { model: model.as_deref(), fields: None, headers: &self.headers, instructions: &instructions };
+        let position = Some(self.offset.wrapping_add(index.into()));
+        let mut selected = match self.terms.pinned {
+            true => self.jobs.snapshot.load().pinned(&caller, &ask),
+            false => self.jobs.select_at(&caller, &Ask { fields: fields.as_deref(), ..ask }, position).await,
+        };
+        let is_undirected = model.is_none() && fields.as_ref().is_none_or(|fields| fields.routing_mode.is_none());
+        if selected.is_err() && is_undirected && self.terms.cheapest_by_default && !caller.has_route_for(&ask) {
+            fields.get_or_insert_default().to_mut().routing_mode = Some(RoutingMode::Cheapest);
+            selected = self.jobs.select_at(&caller, &Ask { fields: fields.as_deref(), ..ask }, position).await;
+        }
+        let mut selection = selected?;
+        let rate = fields.as_ref().and_then(|fields| Some(fields.shadow_sampling.as_ref()?.rate));
+        Ok(Choice {
+            lanes: selection.ranked(fields.as_deref(), |lane| lane.batch_discount().filter(|_| self.is_native(lane))),
+            asked: selection.mirrors.pop().zip(rate),
+            may_mirror: !selection.restricted && !request.uses_provider_tools(),
+            account: selection.account,
+            fields,
+        })
+    }
+
+    /// The `eval_gate` behind a choice, if it was gated.
+    pub(crate) fn explain(&self, choice: &Choice<'_>) -> Option<Value> {
+        let gate = self.jobs.snapshot.load().explain(&choice.account, choice.fields.as_deref())?;
+        serde_json::to_value(gate).ok()
+    }
+}
+
+pub(crate) fn refusal_code(refusal: &Refusal) -> &'static str {
+    match refusal {
+        Refusal::NoLanePasses(_) => "no_lane_passes_eval_gate",
+        Refusal::NotAllowed(_) => "model_not_allowed",
+        Refusal::Blocked { .. } => "lane_blocked",
+        Refusal::Unpriced(_) => "unpriced_model",
+        Refusal::KeyRemoved => "invalid_api_key",
+        _ => "invalid_request",
+    }
+}

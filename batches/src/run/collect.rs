@@ -1,0 +1,259 @@
+//! Following the units that are at providers, and saving their results line by line once they end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use futures_util::TryStreamExt;
+use http::StatusCode;
+use jobs::{Charge, Purpose, now};
+use policy::Usage;
+use upstream::{Fault, Lane, Outcome, ProviderBatch, Receipt};
+use wire::ErrorBody;
+use wire::batch::ProviderLine;
+use wire::chat::Transcript;
+
+use super::driver::Run;
+use super::marks::Marks;
+use super::saver::{Finished, Saver};
+use super::units::{Group, METADATA_KEY, OpenUnit, Unit};
+use crate::ItemResult;
+use crate::error::{Error, Result};
+use crate::input::LineReader;
+use crate::quote::cost;
+use crate::records::HOUR;
+
+/// How long a batch whose creation had no clear answer is looked for at the provider.
+const LOOK_FOR: Duration = Duration::from_secs(10);
+const MAX_PAGES: usize = 100;
+/// A provider's clock may differ from this node's.
+const CLOCK_SLACK_SECONDS: u64 = 3600;
+const MAX_FULL_QUEUES: u32 = 15;
+
+/// An item of a unit that has no result yet.
+struct Pending<'a> {
+    custom_id: String,
+    request: Option<wire::chat::Request>,
+    input_tokens: u64,
+    group: &'a Group,
+    executions: u8,
+}
+
+struct Collector<'a> {
+    run: &'a Run,
+    saver: &'a mut Saver,
+    open: OpenUnit,
+    lane: Arc<Lane>,
+}
+
+pub(super) async fn collect(run: &Run, saver: &mut Saver) -> Result<()> {
+    let (mut at_providers, full_queues) = (0u32, saver.progress.full_queues);
+    for open in saver.progress.open_units.clone() {
+        let lane = run.batches.jobs.snapshot.load().lanes.resolve(&open.lane);
+        let mut collector = Collector { run, saver, open, lane };
+        let is_late = now() > run.batch.deadline() + HOUR;
+        match collector.follow(full_queues).await {
+            Ok(Some(_)) | Err(Error::Provider(_) | Error::NotFound { .. }) if is_late => {
+                let message = "The provider had not handed over this item an hour after the batch expired.";
+                collector.close(None, Some(("batch_expired", message)), false).await?;
+            }
+            Ok(completed) => at_providers = at_providers.saturating_add(completed.unwrap_or(0)),
+            Err(error @ (Error::Provider(_) | Error::NotFound { .. })) => {
+                tracing::warn!(batch = run.batch.id, lane = &*collector.open.lane, %error, "a provider's batch cannot be followed");
+                // Lines that were read before the failure are kept.
+                saver.save().await?;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    let reported = saver.progress.completed.saturating_add(at_providers);
+    if at_providers > 0 && reported > saver.progress.reported {
+        saver.progress.reported = reported;
+        saver.save().await?;
+    }
+    Ok(())
+}
+
+impl Collector<'_> {
+    /// While the unit stays open, gives how many of its items the provider has completed.
+    async fn follow(&mut self, full_queues: u32) -> Result<Option<u32>> {
+        // The name of a provider that has been removed would be taken for a model of the default one.
+        let provider = self.run.batches.files.provider(self.open.lane.split(':').next().unwrap_or_default())?;
+        let batch = match &self.open.batch_id {
+            Some(id) => provider.batch(id).await?,
+            None => match self.search().await? {
+                Some(batch) => {
+                    self.unit().await?.adopt(self.run, self.saver, self.open.number, &self.lane, &batch).await?;
+                    batch
+                }
+                None if now().since(self.open.asked_at) < LOOK_FOR => return Ok(Some(0)),
+                None => {
+                    let message = "The provider did not confirm this item's batch and does not list it. It was not \
+                                   sent again, since it might then be paid for twice.";
+                    return self.close(None, Some(("submission_unknown", message)), false).await.map(|()| None);
+                }
+            },
+        };
+        let error = &batch.errors["data"][0];
+        let (reason, mut forget) = (error["message"].as_str().unwrap_or("It gave no reason."), false);
+        let failed = format!("The provider failed this item's batch: {reason:.500}");
+        let leftovers = match batch.status.as_str() {
+            "completed" => Some(("result_missing", "The provider's results had no readable line for this item.")),
+            "failed" if error["code"] == "token_limit_exceeded" && full_queues < MAX_FULL_QUEUES => {
+                (self.saver.progress.full_queues, forget) = (full_queues + 1, true);
+                None
+            }
+            "failed" => Some(("provider_batch_failed", failed.as_str())),
+            "expired" | "cancelled" => None,
+            status => {
+                if self.run.stop().is_some() && status != "cancelling" {
+                    provider.cancel_batch(&batch.id).await?;
+                }
+                let completed = batch.request_counts["completed"].as_u64().and_then(|count| count.try_into().ok());
+                return Ok(Some(completed.unwrap_or(0)));
+            }
+        };
+        self.close(Some(&batch), leftovers, forget).await?;
+        for id in [Some(&self.open.file_id), batch.output_file_id.as_ref(), batch.error_file_id.as_ref()] {
+            // Providers expire batch files by themselves.
+            if let Some(id) = id {
+                let _ = provider.delete_file(id).await;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks through the provider's batches, back to the time of the unit.
+    async fn search(&self) -> Result<Option<ProviderBatch>> {
+        let (name, mut after) = (Unit::id(self.run, self.open.number), None);
+        let oldest = self.open.asked_at.seconds().saturating_sub(CLOCK_SLACK_SECONDS);
+        for _ in 0..MAX_PAGES {
+            let (page, has_more) = match self.lane.provider.batches(after.as_deref()).await {
+                Err(error) if error.is_final() => break,
+                listed => listed?,
+            };
+            after = page.last().filter(|last| has_more && last.created_at >= Some(oldest)).map(|last| last.id.clone());
+            let is_it = |it: &ProviderBatch| {
+                it.metadata[METADATA_KEY] == name || it.input_file_id.as_ref() == Some(&self.open.file_id)
+            };
+            let found = page.into_iter().find(is_it);
+            if found.is_some() || after.is_none() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn unit(&self) -> Result<Unit> {
+        let unit = Unit::load(self.run, self.open.number).await?;
+        unit.ok_or_else(|| Error::Corrupt(serde::de::Error::custom("a unit's record is missing")))
+    }
+
+    /// Items with no line fail with `leftovers`. Without that they were never run, and may be sent again.
+    async fn close(
+        &mut self,
+        batch: Option<&ProviderBatch>,
+        leftovers: Option<(&str, &str)>,
+        forget: bool,
+    ) -> Result<()> {
+        let (run, unit) = (self.run, self.unit().await?);
+        let (marks, mut items, mut pending) =
+            (Marks::load(run, &self.saver.progress).await?, unit.read(run), HashMap::default());
+        while let Some((index, line, group)) = items.next().await? {
+            let (mark, input_tokens) = (marks.get(index), line.request.estimated_input_tokens());
+            let request = run.batch.owner.is_some().then_some(line.request);
+            let item = Pending { custom_id: line.custom_id, request, input_tokens, group, executions: mark.executions };
+            pending.extend((!mark.done).then_some((index, item)));
+        }
+        let files = batch.into_iter().flat_map(|batch| [&batch.output_file_id, &batch.error_file_id]).flatten();
+        for file in Vec::from_iter(files.filter(|id| !id.is_empty())) {
+            let content = self.lane.provider.file_content(file).await?.into_stream().err_into::<upstream::ApiError>();
+            let mut lines = LineReader::new(Box::pin(content));
+            while let Some(line) = lines.next().await? {
+                let Some(ProviderLine { custom_id, response }) = line.text.and_then(ProviderLine::parse) else {
+                    continue;
+                };
+                if let Some((index, item)) = custom_id.parse().ok().and_then(|index| pending.remove_entry(&index)) {
+                    self.take(index, item, response).await?;
+                }
+            }
+        }
+        for (index, item) in pending.into_iter().filter(|_| !forget) {
+            match leftovers {
+                Some((code, message)) => {
+                    let error = Err(ErrorBody::new("api_error", code, message));
+                    self.saver.add(self.result(index, item, error).into()).await?;
+                }
+                None => {
+                    self.take(
+                        index,
+                        item,
+                        Err(ErrorBody::new("api_error", "batch_expired", "The provider did not run this item.")),
+                    )
+                    .await?
+                }
+            }
+        }
+        let mut transaction = run.hold.transaction();
+        if forget {
+            Unit::forget(run, self.open.number, &mut transaction);
+        }
+        self.saver.progress.open_units.retain(|open| open.number != self.open.number);
+        self.saver.commit(transaction).await
+    }
+
+    /// Each line is accounted for by itself, so a bad one costs the batch only that line.
+    async fn take(&mut self, index: u32, item: Pending<'_>, response: Result<(u16, Bytes), ErrorBody>) -> Result<()> {
+        let mut transcript = Transcript::default();
+        let response = response.map(|(status, body)| match status {
+            200..300 => match transcript.read_completion(&body) {
+                Ok(()) => (status, body),
+                Err(defect) => (
+                    502,
+                    ErrorBody::new("api_error", "upstream_error", format!("Lane {} {defect}.", self.lane.key))
+                        .envelope()
+                        .to_string()
+                        .into(),
+                ),
+            },
+            _ => (status, self.lane.provider.redact(body)),
+        });
+        let is_answer = matches!(response, Ok((200..300, _)));
+        // A line that reports usage was billed, so it is never run again.
+        if !is_answer && transcript.usage().is_none() {
+            let was_run = response.is_ok();
+            let may_pass = matches!(response, Ok((408 | 429 | 500.., _)) | Err(_));
+            let has_chances = (may_pass && item.executions < 2) || (item.group.has_next && item.executions < 3);
+            if self.run.stop().map_or(has_chances, |_| !was_run) {
+                return Ok(());
+            }
+        }
+        let estimate =
+            Usage { input: item.input_tokens, output: transcript.estimated_output_tokens(), ..Usage::default() };
+        let usage = transcript.usage().or(is_answer.then_some(estimate)).unwrap_or_default();
+        let status = response.as_ref().ok().and_then(|(status, _)| StatusCode::from_u16(*status).ok());
+        let receipt = Receipt {
+            lane: self.lane.clone(),
+            outcome: match status.unwrap_or(StatusCode::BAD_GATEWAY) {
+                _ if is_answer => Outcome::Answered,
+                status => Outcome::Failed(Fault::of(status, None), status),
+            },
+            usage,
+            estimated: is_answer && transcript.usage().is_none(),
+            cost: cost(&self.lane, &usage, true),
+            latency: now().since(self.open.asked_at),
+            answer: None,
+        };
+        let account = item.group.account(self.run, &self.lane)?;
+        let result = Some(ItemResult { cost: receipt.cost, ..self.result(index, item, response) });
+        let charges = vec![Charge { account, purpose: Purpose::Production, receipt }];
+        self.saver.add(Finished { result, charges, unsaved: None }).await
+    }
+
+    fn result(&self, index: u32, item: Pending<'_>, response: Result<(u16, Bytes), ErrorBody>) -> ItemResult {
+        let Pending { custom_id, request, group, executions, .. } = item;
+        let (lane, attempts) = (Some((self.open.lane.clone(), group.gate)), executions.into());
+        ItemResult { index, custom_id, request, lane, response, attempts, latency: None, cost: None, reused: false }
+    }
+}

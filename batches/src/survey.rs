@@ -1,0 +1,221 @@
+//! One pass over a batch's input that checks every line, prices it, and picks the rows to sample. It spends nothing.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use policy::{Rate, Usage};
+use routing::{Mirror, Refusal, Route};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use upstream::Lane;
+use wire::batch::{InputLine, LineError};
+use wire::chat::Request;
+
+use crate::error::Result;
+use crate::files::Files;
+use crate::input::{Input, MAX_ITEMS, Row, Stretch};
+use crate::quote::Estimate;
+use crate::router::{Choice, Router, refusal_code};
+
+/// A survey stops at this many bad lines.
+const MAX_PROBLEMS: usize = 100;
+/// Clients choose the names of pass-through models, and each one has its own tally.
+const MAX_LANES: usize = 256;
+const MAX_ROUTE_SAMPLE: u32 = 500;
+/// Stands in for the length of answers that nobody has observed.
+const TYPICAL_OUTPUT_TOKENS: u64 = 250;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) items: u32,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) estimate: Estimate,
+    /// Of the first gated item.
+    pub(crate) eval_gate: Option<Value>,
+    /// The model that every line names, if there is one.
+    pub(crate) model: Option<String>,
+    /// In an order that has nothing to do with the file's, since hard rows sit together.
+    pub(crate) sample: Vec<Pick>,
+}
+
+/// One of the batch's `errors`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    pub(crate) code: String,
+    pub(crate) message: String,
+    pub(crate) param: Option<String>,
+    pub(crate) line: Option<u64>,
+}
+
+/// An item that is mirrored: by its route, by `shadow_sampling`, or both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Pick {
+    pub(crate) place: Stretch,
+    pub(crate) by_route: bool,
+    pub(crate) as_asked: bool,
+}
+
+/// Items that are sampled together.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Pool {
+    Route(Arc<str>),
+    /// By the bits of the rate.
+    Asked(u64),
+}
+
+#[derive(Default)]
+struct Candidates {
+    rate: Rate,
+    places: Vec<Stretch>,
+    /// What it would add to sample every one of them.
+    if_all: Estimate,
+}
+
+struct Surveyor<'a> {
+    router: &'a Router,
+    survey: Survey,
+    pools: BTreeMap<Pool, Candidates>,
+    /// Each `custom_id`'s line, by a hash that is wide enough never to collide.
+    ids: HashMap<(u64, u32), u32>,
+    hashers: [RandomState; 2],
+}
+
+/// Only a gate that no lane passes is an error here. Faults in lines are the survey's `problems`.
+pub(crate) async fn survey(files: &Files, org: &str, router: &Router, mut input: Input) -> Result<Survey> {
+    let (survey, pools, ids, hashers) = Default::default();
+    let mut surveyor = Surveyor { router, survey, pools, ids, hashers };
+    while surveyor.survey.problems.len() < MAX_PROBLEMS
+        && let Some(row) = input.next().await?
+    {
+        if row.index() == MAX_ITEMS || surveyor.survey.estimate.lanes.len() > MAX_LANES {
+            let message = format!("A batch may have at most {MAX_ITEMS} lines and {MAX_LANES} different models.");
+            surveyor.note(Some(row.line_number), LineError { code: "too_many_tasks", param: None, message });
+            break;
+        }
+        let fault = match row.parse().and_then(|line| surveyor.check_unique(line, &row)) {
+            Err(fault) => Some(fault),
+            Ok(line) => match files.foreign_file(org, line.request.file_ids()).await? {
+                Some(id) => Some(fault("file_not_found", "body.messages", format!("There is no file {id:.200}."))),
+                None => surveyor.add(&row, &line.request).await?,
+            },
+        };
+        fault.into_iter().for_each(|fault| surveyor.note(Some(row.line_number), fault));
+    }
+    Ok(surveyor.finish())
+}
+
+impl Surveyor<'_> {
+    fn note(&mut self, line: Option<u64>, LineError { code, param, message }: LineError) {
+        self.survey.problems.push(Problem { code: code.to_owned(), message, param, line });
+    }
+
+    fn check_unique(&mut self, line: InputLine, row: &Row) -> Result<InputLine, LineError> {
+        let [wide, wider] = self.hashers.each_ref().map(|hasher| hasher.hash_one(&line.custom_id));
+        let number = u32::try_from(row.line_number).unwrap_or(u32::MAX);
+        match *self.ids.entry((wide, wider as u32)).or_insert(number) {
+            first if first == number => Ok(line),
+            first => Err(fault("duplicate_custom_id", "custom_id", format!("This id is also on line {first}."))),
+        }
+    }
+
+    async fn add(&mut self, row: &Row, request: &Request) -> Result<Option<LineError>> {
+        let choice = match self.router.choose(row.index(), request).await {
+            Ok(choice) => choice,
+            Err(refusal @ (Refusal::NoLanePasses(_) | Refusal::Unfolded(..))) => return Err(refusal.into()),
+            Err(refusal) => {
+                let field = match &refusal {
+                    Refusal::Invalid { field, .. }
+                    | Refusal::Conflict { field, .. }
+                    | Refusal::UnknownEval { field, .. } => field,
+                    _ => "model",
+                };
+                return Ok(Some(fault(refusal_code(&refusal), &format!("body.{field}"), refusal.to_string())));
+            }
+        };
+        let survey = &mut self.survey;
+        if survey.items == 0 || survey.model.as_deref() != request.model().as_deref() {
+            survey.model = request.model().filter(|_| survey.items == 0).map(Into::into);
+        }
+        survey.items += 1;
+        if survey.eval_gate.is_none() {
+            survey.eval_gate = self.router.explain(&choice);
+        }
+        let Some(lane) = choice.lanes.first() else { return Ok(None) };
+        let route = choice.account.route.as_deref();
+        survey.estimate.add_item(lane, expected_usage(request, route, lane), self.router.is_native(lane));
+        if choice.may_mirror {
+            self.add_candidate(row, request, &choice, lane);
+        }
+        Ok(None)
+    }
+
+    fn add_candidate(&mut self, row: &Row, request: &Request, choice: &Choice<'_>, lane: &Arc<Lane>) {
+        let route = choice.account.route.as_deref();
+        let by_route = route.map(|route| {
+            let plan = &route.verdict.load().plan;
+            let challenger = plan.challengers.first().and_then(|position| route.lanes.get(*position));
+            (Pool::Route(route.config.name.clone()), plan.rate, &route.eval, &route.reference, challenger)
+        });
+        let as_asked = choice.asked.as_ref().and_then(|(mirror, rate)| match mirror {
+            Mirror::Requested { eval, reference } => {
+                Some((Pool::Asked(rate.get().to_bits()), *rate, eval, reference, None))
+            }
+            Mirror::Route(_) => None,
+        });
+        for (pool, rate, eval, reference, challenger) in by_route.into_iter().chain(as_asked) {
+            let reference = reference.as_ref().filter(|_| eval.config.graders.needs_expectation());
+            // The reference has nobody to be compared with, so the item need not give up its discount.
+            if rate == Rate::ZERO || (challenger.is_none() && reference.is_some_and(|it| it.key == lane.key)) {
+                continue;
+            }
+            let candidates = self.pools.entry(pool).or_default();
+            candidates.rate = rate;
+            candidates.places.push(row.place.clone());
+            if self.router.is_native(lane) {
+                candidates.if_all.add_lost_discount(lane, expected_usage(request, route, lane));
+            }
+            for mirrored in reference.into_iter().chain(challenger).filter(|it| it.key != lane.key) {
+                candidates.if_all.add_mirror(mirrored, expected_usage(request, route, mirrored));
+            }
+        }
+    }
+
+    fn finish(mut self) -> Survey {
+        if self.survey.items == 0 && self.survey.problems.is_empty() {
+            self.note(None, LineError { code: "empty_file", param: None, message: "The file has no requests.".into() });
+        }
+        let mut picks = BTreeMap::new();
+        for (pool, Candidates { rate, places, if_all }) in self.pools {
+            let (rows, by_route) = (places.len() as u32, matches!(pool, Pool::Route(_)));
+            let count = if by_route { rate.of(rows).min(MAX_ROUTE_SAMPLE) } else { rate.of(rows) };
+            self.survey.estimate.add_share(if_all, count, rows);
+            for place in policy::sample_rows(rows, count).filter_map(|row| places.get(row as usize)) {
+                let new = Pick { place: place.clone(), by_route: false, as_asked: false };
+                let pick = picks.entry(policy::scramble(place.first.into())).or_insert(new);
+                *(if by_route { &mut pick.by_route } else { &mut pick.as_asked }) = true;
+            }
+        }
+        Survey { sample: picks.into_values().collect(), ..self.survey }
+    }
+}
+
+fn fault(code: &'static str, param: &str, message: String) -> LineError {
+    LineError { code, param: Some(param.to_owned()), message }
+}
+
+/// The answer is taken to be as long as the lane's usually are on this route, within the request's own limit.
+fn expected_usage(request: &Request, route: Option<&Route>, lane: &Lane) -> Usage {
+    let observed = route.and_then(|route| {
+        let standings = &route.verdict.load().standings;
+        match route.position(lane) {
+            Some(position) => standings.get(position)?.profile,
+            None => standings.iter().find_map(|standing| standing.reference_profile),
+        }
+    });
+    let usual = observed.map_or(TYPICAL_OUTPUT_TOKENS, |profile| profile.output_tokens.round() as u64);
+    let output = usual.min(request.output_limit().unwrap_or(u64::MAX));
+    Usage { input: request.estimated_input_tokens(), output, ..Usage::default() }
+}

@@ -1,0 +1,79 @@
+//! `/v1/batches` and `/v1/quotes/model`.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use batches::{List, Order, Repeat};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue};
+use routing::Caller;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::extract::{Member, Path, Query, RawBody};
+use super::{Answer, Api, page_limit};
+use crate::error::ApiError;
+
+#[derive(Deserialize)]
+pub(super) struct Paging {
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
+pub(super) async fn create(
+    State(api): State<Api>,
+    Member(caller): Member,
+    headers: HeaderMap,
+    RawBody(body): RawBody,
+) -> Answer {
+    let order = order(&caller, &headers, body).await?;
+    let repeat = Repeat {
+        idempotency_key: headers.get("idempotency-key").map(HeaderValue::as_bytes).filter(|key| !key.is_empty()),
+        is_retry: headers.get("x-stainless-retry-count").is_some_and(|count| count != "0"),
+    };
+    Ok(api.batches.create(&caller, &order, repeat).await?.json().into())
+}
+
+pub(super) async fn quote(
+    State(api): State<Api>,
+    Member(caller): Member,
+    headers: HeaderMap,
+    RawBody(body): RawBody,
+) -> Answer {
+    let order = order(&caller, &headers, body).await?;
+    Ok(api.batches.quote(&caller, &order).await?.json().into())
+}
+
+/// Inline items can be many megabytes, and other requests share this thread.
+async fn order(caller: &Arc<Caller>, headers: &HeaderMap, body: Bytes) -> Result<Order, ApiError> {
+    let (caller, headers) = (caller.clone(), headers.clone());
+    let parsed = tokio::task::spawn_blocking(move || Order::parse(&caller, &headers, &body));
+    Ok(parsed.await.map_err(|_| batches::Error::Stopping)??)
+}
+
+pub(super) async fn list(
+    State(api): State<Api>,
+    Member(caller): Member,
+    Query(page): Query<Paging>,
+) -> Answer<List<Value>> {
+    Ok(api.batches.list(&caller.org.name, page.after, page_limit(page.limit, 20, 100)?).await?.into())
+}
+
+pub(super) async fn get(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer {
+    Ok(api.batches.get(&caller.org.name, &id).await?.json().into())
+}
+
+pub(super) async fn cancel(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer {
+    Ok(api.batches.cancel(&caller.org.name, &id).await?.json().into())
+}
+
+pub(super) async fn results(
+    State(api): State<Api>,
+    Member(caller): Member,
+    Path(id): Path,
+    Query(page): Query<Paging>,
+) -> Answer<List<Box<RawValue>>> {
+    let limit = page_limit(page.limit, 100, 1000)?;
+    Ok(api.batches.results(&caller.org.name, &id, page.after.as_deref(), limit).await?.into())
+}

@@ -38,7 +38,7 @@ pub(crate) struct Survey {
     /// The model that every line names, if there is one.
     pub(crate) model: Option<String>,
     /// In an order that has nothing to do with the file's, since hard rows sit together.
-    pub(crate) sample: Vec<Pick>,
+    pub(crate) sample: Vec<Draw>,
 }
 
 /// One of the batch's `errors`.
@@ -58,6 +58,22 @@ pub(crate) struct Pick {
     pub(crate) as_asked: bool,
 }
 
+/// A line of a batch's sample file. The spares come last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Draw {
+    #[serde(flatten)]
+    pub(crate) pick: Pick,
+    pub(crate) spare: Option<Spare>,
+}
+
+/// A pick that is mirrored only if its route turns out to need more than its rate gave.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Spare {
+    pub(crate) route: Arc<str>,
+    /// On the first spare of a route whose items were too few to give any pick: how many they were.
+    pub(crate) unsampled: u32,
+}
+
 /// Items that are sampled together.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Pool {
@@ -69,6 +85,7 @@ enum Pool {
 #[derive(Default)]
 struct Candidates {
     rate: Rate,
+    alert_rate: Rate,
     places: Vec<Stretch>,
     /// What it would add to sample every one of them.
     if_all: Estimate,
@@ -172,7 +189,7 @@ impl Surveyor<'_> {
                 continue;
             }
             let candidates = self.pools.entry(pool).or_default();
-            candidates.rate = rate;
+            (candidates.rate, candidates.alert_rate) = (rate, route.map_or(rate, |route| route.config.alert_rate));
             candidates.places.push(row.place.clone());
             if self.router.is_native(lane) {
                 candidates.if_all.add_lost_discount(lane, expected_usage(request, route, lane));
@@ -187,8 +204,8 @@ impl Surveyor<'_> {
         if self.survey.items == 0 && self.survey.problems.is_empty() {
             self.note(None, LineError { code: "empty_file", param: None, message: "The file has no requests.".into() });
         }
-        let mut picks = BTreeMap::new();
-        for (pool, Candidates { rate, places, if_all }) in self.pools {
+        let (mut picks, mut spares) = (BTreeMap::new(), Vec::new());
+        for (pool, Candidates { rate, alert_rate, places, if_all }) in self.pools {
             let (rows, by_route) = (places.len() as u32, matches!(pool, Pool::Route(_)));
             let count = if by_route { rate.of(rows).min(MAX_ROUTE_SAMPLE) } else { rate.of(rows) };
             self.survey.estimate.add_share(if_all, count, rows);
@@ -197,8 +214,24 @@ impl Surveyor<'_> {
                 let pick = picks.entry(policy::scramble(place.first.into())).or_insert(new);
                 *(if by_route { &mut pick.by_route } else { &mut pick.as_asked }) = true;
             }
+            if let Pool::Route(route) = pool {
+                let most = alert_rate.of(rows).clamp(1, MAX_ROUTE_SAMPLE);
+                let rows_left = policy::sample_rows(rows, most).filter_map(|row| places.get(row as usize));
+                let mut rows_left =
+                    BTreeMap::from_iter(rows_left.map(|place| (policy::scramble(place.first.into()), place)));
+                rows_left.retain(|order, _| !picks.contains_key(order));
+                for (number, place) in rows_left.into_values().take(most.saturating_sub(count) as usize).enumerate() {
+                    let spare =
+                        Spare { route: route.clone(), unsampled: if count == 0 && number == 0 { rows } else { 0 } };
+                    spares.push(Draw {
+                        pick: Pick { place: place.clone(), by_route: true, as_asked: false },
+                        spare: Some(spare),
+                    });
+                }
+            }
         }
-        Survey { sample: picks.into_values().collect(), ..self.survey }
+        let picks = picks.into_values().map(|pick| Draw { pick, spare: None });
+        Survey { sample: picks.chain(spares).collect(), ..self.survey }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A route, bound to its lanes, and the current verdict on them.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -22,6 +22,7 @@ pub struct Route {
     pub shadow_spend: Arc<Allowance>,
     /// The likely cost of the mirrored calls that are open.
     shadow_held: Arc<Mutex<Money>>,
+    unsampled: AtomicU64,
     pub(crate) requests: Arc<AtomicU64>,
 }
 
@@ -70,6 +71,7 @@ impl Route {
             verdict: ArcSwap::default(),
             shadow_spend: previous.map(|previous| previous.shadow_spend.clone()).unwrap_or_default(),
             shadow_held: previous.map(|previous| previous.shadow_held.clone()).unwrap_or_default(),
+            unsampled: AtomicU64::default(),
             requests: previous.map(|previous| previous.requests.clone()).unwrap_or_default(),
             config,
         }
@@ -87,6 +89,24 @@ impl Route {
     /// The cheapest lane that has passed.
     pub fn leader(&self, verdict: &Verdict) -> Option<&Arc<Lane>> {
         self.lanes.get(*verdict.plan.serving.first()?)
+    }
+
+    /// Whether the serving lane's latest scores lean towards an alarm.
+    pub fn is_suspicious(&self) -> bool {
+        let verdict = self.verdict.load();
+        verdict
+            .plan
+            .serving
+            .first()
+            .and_then(|lane| verdict.standings.get(*lane))
+            .is_some_and(|standing| standing.suspicious)
+    }
+
+    /// Adds up the items of batches that were too small to be sampled. True each time that they amount to one sample.
+    pub fn is_owed_a_sample(&self, unsampled: u32) -> bool {
+        let (before, rate) = (self.unsampled.fetch_add(unsampled.into(), Relaxed), self.verdict.load().plan.rate.get());
+        let samples = |items: u64| (items as f64 * rate).floor();
+        samples(before + u64::from(unsampled)) > samples(before)
     }
 
     pub fn is_over_shadow_budget(&self) -> bool {

@@ -107,3 +107,36 @@ async fn an_item_that_a_passing_lane_rejects_ends_at_the_fallback() {
         assert!(results.values().all(|result| result["lanekeeper"]["gate"] == "fallback"), "{results:?}");
     }
 }
+
+#[tokio::test]
+async fn batches_too_small_to_give_a_sample_add_up_to_one() {
+    let (_models, gateway) = routed("routes.app.shadow_rate = 0.05").await;
+    for batch in 0..5 {
+        gateway.run_batch(lines(&format!("small{batch}"), 9, "app")).await;
+    }
+    assert_eq!(gateway.route().await["shadow"]["sampled"], 2);
+}
+
+#[tokio::test]
+async fn a_sample_that_raises_a_suspicion_grows_until_the_lane_is_blocked() {
+    let (models, gateway) = admitted("routes.app = { lanes = ['sim:cheap'], shadow_rate = 0.05 }").await;
+    models.set("cheap", wrong);
+    // Ten wrong answers are too few for the alarm at this bar.
+    let batch = gateway.run_batch(lines("a", 200, "app")).await;
+    assert_eq!(gateway.standing(CHEAP).await["status"], "drifted");
+    assert!(count(&by_lane(&batch["lanes"], "item_count")[BEST]) >= 100, "{batch}");
+}
+
+#[tokio::test]
+async fn a_batchs_mirrored_calls_wait_out_a_rate_limit() {
+    let (models, gateway) = plain("").await;
+    let calls = std::sync::atomic::AtomicU32::new(0);
+    models.set("best", move |call| match calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
+        0 => Reply::error(429, "rate_limit_exceeded", "slow down").header("retry-after-ms", "500"),
+        _ => right(call),
+    });
+    let sampling = json!({"shadow_sampling": {"eval_id": "same", "rate": 0.5, "lane": BEST}});
+    let order = gateway.order(lines("a", 80, CHEAP)).await.with(sampling);
+    gateway.ended(&order.await.ok().json()).await;
+    assert_eq!(gateway.scorecard("same", CHEAP).await["sample_size"], 40);
+}

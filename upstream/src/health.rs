@@ -147,6 +147,15 @@ impl Health {
         is_news
     }
 
+    /// What is left of a rate limit, unless it would keep the lane from answering for longer than `patience` in all.
+    pub(crate) fn brief_limit(&self, patience: Duration, now: Instant) -> Option<Duration> {
+        self.if_troubled(|state| {
+            let cooling = state.cooling(now).filter(|cooling| cooling.fault == Fault::RateLimited)?;
+            (now + cooling.remaining <= state.failing_since.unwrap_or(now) + patience).then_some(cooling.remaining)
+        })
+        .flatten()
+    }
+
     pub(crate) fn trouble(&self) -> Option<Trouble> {
         let trouble = self.if_troubled(|state| state.trouble.clone()).flatten();
         trouble.filter(|trouble| trouble.calls >= FAILURES_BEFORE_COOLING.into())

@@ -126,6 +126,11 @@ impl Lane {
         }
     }
 
+    /// How long a rate limit keeps mirrored calls from the lane, if that is worth waiting out.
+    pub fn brief_limit(&self, patience: std::time::Duration, now: Instant) -> Option<std::time::Duration> {
+        self.health.brief_limit(patience, now).max(self.shadow_health.brief_limit(patience, now))
+    }
+
     /// A run of failed calls, by clients or else by mirrors.
     pub fn trouble(&self) -> Option<crate::Trouble> {
         self.health.trouble().or_else(|| self.shadow_health.trouble())

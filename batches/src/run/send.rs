@@ -17,7 +17,7 @@ use crate::ItemResult;
 use crate::error::{Error, Result};
 use crate::input::{Input, LineReader, Row, Stretch};
 use crate::router::refusal_code;
-use crate::survey::Pick;
+use crate::survey::{Draw, Spare};
 
 /// Items that one batch has in hand, counting a larger one once for each `BYTES_PER_PLACE`.
 const WINDOW: usize = 256;
@@ -63,9 +63,14 @@ async fn send_sample(run: &Run, crew: &mut Crew, marks: &mut Marks) -> Result<()
     while !run.halted.is_cancelled()
         && let Some(line) = picks.next().await?
     {
-        let pick: Pick = serde_json::from_slice(&line.text.unwrap_or_default())?;
+        let Draw { pick, spare } = serde_json::from_slice(&line.text.unwrap_or_default())?;
         let index = pick.place.first;
         if marks.get(index).done || marks.get(index).away {
+            continue;
+        }
+        if let Some(spare) = spare
+            && !is_needed(run, crew, &spare).await
+        {
             continue;
         }
         if let Some(row) = Input::new(&run.folder, &pick.place).next().await? {
@@ -74,6 +79,19 @@ async fn send_sample(run: &Run, crew: &mut Crew, marks: &mut Marks) -> Result<()
         }
     }
     Ok(())
+}
+
+/// A route wants more while its lane is suspicious, and one now and then from batches too small to give any.
+async fn is_needed(run: &Run, crew: &mut Crew, spare: &Spare) -> bool {
+    let Some(route) = run.router.caller().and_then(|caller| caller.org.route(&spare.route).cloned()) else {
+        return false;
+    };
+    if route.is_owed_a_sample(spare.unsampled) {
+        return true;
+    }
+    // The grades that are still to come may raise a suspicion.
+    while !route.is_suspicious() && crew.tasks.join_next().await.is_some() {}
+    route.is_suspicious()
 }
 
 /// False if some items were left for another pass.

@@ -18,6 +18,8 @@ use crate::{Charge, Event, Jobs, Purpose, now};
 
 /// Grading is linear, so a shorter answer cannot hold up the thread's other trials for long.
 const MAX_INLINE_BYTES: usize = 64 << 10;
+const RATE_LIMIT_PATIENCE: Duration = Duration::from_secs(20);
+const MAX_WAITS: usize = 30;
 const BLIND_EVENT_EVERY: Duration = Duration::from_hours(1);
 
 /// Why a sampled request gave no score. These names are shown to users.
@@ -136,6 +138,18 @@ impl Trial<'_, '_> {
 
     /// `None` unless the lane answered or rejected the request.
     async fn call(&self, lane: &Arc<Lane>) -> Option<Served> {
+        let mut served = self.call_once(lane).await;
+        // A batch's sample comes in one burst and is its only check, so a rate limit is waited out.
+        for _ in 0..if matches!(self.sponsor, Sponsor::Batch { .. }) { MAX_WAITS } else { 0 } {
+            let wait = lane.brief_limit(RATE_LIMIT_PATIENCE, tokio::time::Instant::now());
+            let Some(wait) = wait.filter(|_| served.is_none()) else { break };
+            tokio::time::sleep(wait).await;
+            served = self.call_once(lane).await;
+        }
+        served
+    }
+
+    async fn call_once(&self, lane: &Arc<Lane>) -> Option<Served> {
         let usage = self.sampled.served.last().map(|served| served.receipt.usage).unwrap_or_default();
         let likely = lane.price.as_ref().map(|price| price.cost(&usage)).unwrap_or_default();
         let _held = self.account.route.as_ref().map(|route| route.hold_shadow_budget(likely));

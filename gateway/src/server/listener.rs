@@ -1,10 +1,12 @@
 //! Accepts connections and deals them to the workers in turn. A connection stays on its worker's thread.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use config::Limits;
@@ -80,6 +82,7 @@ impl Listener {
 
     /// Stops accepting, and returns when every open request has been answered.
     pub(super) async fn drain(&self) {
+        self.0.proxy.state.start_draining();
         self.0.draining.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
@@ -154,6 +157,14 @@ impl Shared {
         Ok(())
     }
 
+    /// Polling the token takes a lock that all workers share. So it is polled once, to be woken by it, and then not
+    /// until the gateway is draining.
+    async fn told_to_stop(&self) {
+        let (mut cancelled, mut is_first) = (pin!(self.draining.cancelled()), true);
+        let mut is_worth_it = || std::mem::take(&mut is_first) || self.proxy.state.is_draining();
+        poll_fn(|cx| if is_worth_it() { cancelled.as_mut().poll(cx) } else { Poll::Pending }).await;
+    }
+
     /// A connection's errors are its client's: it left, or sent something that is not HTTP.
     async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: IpAddr) {
         let service = service_fn(|request| async move { Ok::<_, Infallible>(self.proxy.handle(request, peer).await) });
@@ -164,10 +175,12 @@ impl Shared {
                 .max_header_size(MAX_HEADER_BYTES)
                 .serve_connection(TokioIo::new(stream), service)
         );
-        // A token of its own, because the shared one takes a lock each time that it is polled.
-        let still_open =
-            self.draining.child_token().run_until_cancelled(upstream::hushable(connection.as_mut())).await.is_none()
-                && timeout(LAST_CALL, connection.as_mut()).await.is_err();
+        let told_to_stop = tokio::select! {
+            biased;
+            _ = upstream::hushable(connection.as_mut()) => false,
+            () = self.told_to_stop() => true,
+        };
+        let still_open = told_to_stop && timeout(LAST_CALL, connection.as_mut()).await.is_err();
         if still_open {
             connection.as_mut().graceful_shutdown();
             self.closing.child_token().run_until_cancelled(connection).await;

@@ -6,7 +6,7 @@ mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use anyhow::{Context, Result};
 use arc_swap::ArcSwapOption;
@@ -49,7 +49,11 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn is_draining(&self) -> bool {
-        self.draining.load(Relaxed)
+        self.draining.load(SeqCst)
+    }
+
+    fn start_draining(&self) {
+        self.draining.store(true, SeqCst);
     }
 }
 
@@ -97,7 +101,7 @@ impl Server {
     /// Fails the readiness probe, goes on accepting for `drain_delay`, and waits for open requests.
     pub(crate) async fn drain(&self) {
         let config::Server { drain_delay, drain_timeout, .. } = self.jobs.snapshot.load().config.server;
-        self.state.draining.store(true, Relaxed);
+        self.state.start_draining();
         tracing::info!(delay_seconds = drain_delay.as_secs_f64(), "draining");
         sleep(drain_delay).await;
         if timeout(drain_timeout, self.listener.drain()).await.is_err() {

@@ -111,8 +111,9 @@ async fn round(options: &Options, machine: &Machine, figures: &mut Figures) -> R
 
     let (_, small_time) = run(&mut api, &small).await?;
     let (batch, large_time) = run(&mut api, &large).await?;
-    let output = api.download(&format!("/v1/files/{}/content", batch["output_file_id"].as_str().context("no output")?));
-    ensure!(output.await?.iter().filter(|byte| **byte == b'\n').count() == options.lines as usize, "lines are missing");
+    let output =
+        api.download(&format!("/v1/files/{}/content", batch["output_file_id"].as_str().context("no output")?)).await?;
+    ensure!(output.iter().filter(|byte| **byte == b'\n').count() == options.lines as usize, "lines are missing");
     figures.small_seconds.push(small_time.as_secs_f64());
     figures.large_seconds.push(large_time.as_secs_f64());
     figures.item_rate.push(f64::from(options.lines) / large_time.as_secs_f64());

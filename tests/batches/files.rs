@@ -114,7 +114,7 @@ async fn other_purposes_go_to_the_provider_and_only_their_owner_may_name_them() 
     gateway.use_key(KEY_A);
     let file = gateway.upload("user_data", "a contract").await.ok().json();
     assert_eq!(models.provider.batch_api().files()[id(&file)], "a contract");
-    assert_eq!(gateway.list("/v1/files").await, [file.clone()]);
+    assert_eq!(gateway.list("/v1/files").await, std::slice::from_ref(&file));
 
     let path = format!("/v1/files/{}", id(&file));
     let messages =

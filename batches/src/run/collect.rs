@@ -115,11 +115,9 @@ impl Collector<'_> {
             }
         };
         self.close(Some(&batch), leftovers, forget).await?;
-        for id in [Some(&self.open.file_id), batch.output_file_id.as_ref(), batch.error_file_id.as_ref()] {
+        for id in batch.output_file_id.iter().chain(&batch.error_file_id).chain([&self.open.file_id]) {
             // Providers expire batch files by themselves.
-            if let Some(id) = id {
-                let _ = provider.delete_file(id).await;
-            }
+            let _ = provider.delete_file(id).await;
         }
         Ok(None)
     }

@@ -17,7 +17,7 @@ use crate::progress::PROGRESS;
 use crate::records::{DAY, digest, encode, load, new_id};
 use crate::router::Router;
 use crate::run::{QUEUE, SAMPLE};
-use crate::survey::{Survey, survey};
+use crate::survey::{GATE_CONFLICT, Survey, survey};
 use crate::{Batch, Batches, Order, Progress, Source, Status};
 
 const CREATIONS: &str = "batch_creations";
@@ -103,10 +103,16 @@ impl Batches {
     async fn prepare(self: &Arc<Self>, caller: &Caller, order: &Order) -> Result<(Batch, Option<File>)> {
         let (org, seed) = (&caller.org.name, fastrand::u64(..));
         caller.admit(now)?;
-        self.check_quote(org, order).await?;
+        let quoted = self.check_quote(org, order).await?;
         let (survey, file) = self.survey(org, order, seed).await?;
         let is_valid = survey.problems.is_empty();
-        let reservation = Reservation::new(if is_valid { survey.estimate.total() } else { Default::default() }, now());
+        if let Some(quoted) = quoted.filter(|_| is_valid) {
+            self.check_price(org, order, quoted, survey.estimate.total()).await?;
+        }
+        // A provider's own batch cannot be stopped at the budget, so the most that it can cost has to fit.
+        let headroom = caller.org.monthly_budget.map(|_| survey.estimate.headroom).unwrap_or_default();
+        let reservation =
+            Reservation::new(if is_valid { survey.estimate.total() + headroom } else { Default::default() }, now());
         self.reserve(caller, &reservation, &mut Transaction::new(org)).await?;
 
         let file = match (file, &order.source) {
@@ -178,7 +184,7 @@ impl Batches {
         let survey = surveyed.await?;
         let Some(problem) = survey.problems.first() else { return Ok((survey, file)) };
         let field = problem.param.as_deref().and_then(|param| param.strip_prefix("body.")?.split('.').next());
-        if field.is_some_and(|field| order.terms.gate.contains_key(field)) {
+        if problem.code != GATE_CONFLICT && field.is_some_and(|field| order.terms.gate.contains_key(field)) {
             let (code, param) = (problem.code.clone().into(), field.map(Into::into));
             return Err(Error::Invalid { code, param, message: problem.message.clone() });
         }

@@ -18,7 +18,10 @@ pub enum Error {
     NotFound { kind: &'static str, id: String },
     #[error("{message}")]
     Conflict { code: &'static str, message: String },
-    #[error("This batch is estimated at ${estimate}, but only ${left} of the monthly budget is left.")]
+    #[error(
+        "This batch needs ${estimate}, but only ${left} of the monthly budget is left. That is its estimate, with \
+         items for a provider's own batch API counted at their `max_tokens`."
+    )]
     OverBudget { estimate: Money, left: Money },
     #[error(transparent)]
     Refused(#[from] Refusal),

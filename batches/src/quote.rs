@@ -16,6 +16,8 @@ use crate::records::{HOUR, encode, load, new_id};
 use crate::{Batches, Order};
 
 const QUOTES: &str = "quotes";
+/// Every quote puts the same items within a route's `max_share`, so that quotes can be compared.
+const QUOTE_SEED: u64 = 0;
 
 pub struct Quote {
     pub id: String,
@@ -45,6 +47,8 @@ pub struct LaneEstimate {
 #[derive(Default)]
 pub(crate) struct Estimate {
     pub(crate) lanes: BTreeMap<Arc<str>, (Arc<Lane>, Expected)>,
+    /// How much more the native items would cost if every answer reached its request's limit.
+    pub(crate) headroom: Money,
 }
 
 #[derive(Default)]
@@ -68,6 +72,12 @@ impl Estimate {
         (expected.items, expected.native) = (expected.items + 1, native);
         expected.usage += usage;
         expected.cost += cost(lane, &usage, native).unwrap_or_default();
+    }
+
+    pub(crate) fn add_headroom(&mut self, lane: &Lane, expected: Usage, longest_output: u64) {
+        let longest = Usage { output: longest_output, ..expected };
+        let [most, usual] = [longest, expected].map(|usage| cost(lane, &usage, true).unwrap_or_default());
+        self.headroom += most - usual;
     }
 
     pub(crate) fn add_mirror(&mut self, lane: &Arc<Lane>, usage: Usage) {
@@ -152,24 +162,50 @@ impl Quote {
 impl Batches {
     pub async fn quote(self: &Arc<Self>, caller: &Caller, order: &Order) -> Result<Quote> {
         let org = &caller.org.name;
-        let (survey, _) = self.survey(org, order, 0).await?;
+        let (survey, _) = self.survey(org, order, QUOTE_SEED).await?;
         if let Some(problem) = survey.problems.first() {
-            let place = problem.line.map(|line| format!("Line {line}: ")).unwrap_or_default();
+            let place = |line: Option<u64>| line.map(|line| format!("Line {line}: ")).unwrap_or_default();
+            let all = Vec::from_iter(survey.problems.iter().map(|it| place(it.line) + &it.message));
             let (code, param) = (problem.code.clone().into(), Some("input_file_id".to_owned()));
-            return Err(Error::Invalid { code, param, message: format!("{place}{}", problem.message) });
+            return Err(Error::Invalid { code, param, message: all.join("\n") });
         }
         let id = new_id("qt_");
         let mut transaction = Transaction::new(org);
-        transaction.put(QUOTES, &id, encode(&order.fingerprint)?, Expect::Absent, Some(HOUR));
+        transaction.put(
+            QUOTES,
+            &id,
+            encode(&(&order.fingerprint, survey.estimate.total()))?,
+            Expect::Absent,
+            Some(HOUR),
+        );
         self.jobs.store.commit(&transaction).await?;
         let lanes = survey.estimate.by_lane();
         Ok(Quote { id, expires_at: now() + HOUR, items: survey.items, lanes, eval_gate: survey.eval_gate })
     }
 
-    pub(crate) async fn check_quote(&self, org: &str, order: &Order) -> Result<()> {
-        let Some(id) = &order.quote_id else { return Ok(()) };
-        match load::<String>(&self.jobs.store, org, QUOTES, id).await? {
-            Some((quoted, _)) if quoted == order.fingerprint => Ok(()),
+    /// Refuses an order whose estimate has risen by more than a tenth since its quote.
+    pub(crate) async fn check_price(
+        self: &Arc<Self>,
+        org: &Arc<str>,
+        order: &Order,
+        quoted: Money,
+        estimate: Money,
+    ) -> Result<()> {
+        let is_near = |estimate: Money| estimate.times(10) <= quoted.times(11);
+        if is_near(estimate) {
+            return Ok(());
+        }
+        // In a small batch, the rise may come only from which items fall within a route's `max_share`.
+        let fresh = self.survey(org, order, QUOTE_SEED).await?.0.estimate.total();
+        let message = format!("This batch was quoted at ${quoted}, but is now estimated at ${fresh}. Get a new quote.");
+        if is_near(fresh) { Ok(()) } else { Err(Error::Conflict { code: "quote_outdated", message }) }
+    }
+
+    /// Gives the quoted total, if the order names a quote.
+    pub(crate) async fn check_quote(&self, org: &str, order: &Order) -> Result<Option<Money>> {
+        let Some(id) = &order.quote_id else { return Ok(None) };
+        match load::<(String, Money)>(&self.jobs.store, org, QUOTES, id).await? {
+            Some(((quoted, total), _)) if quoted == order.fingerprint => Ok(Some(total)),
             Some(_) => Err(Error::Conflict {
                 code: "quote_mismatch",
                 message: "This batch's input, gate fields or deadline differ from those that were quoted.".to_owned(),

@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use jobs::Jobs;
 use parking_lot::Mutex;
 use policy::Rate;
-use routing::{Account, Ask, Caller, Mirror, Refusal, Snapshot};
+use routing::{Account, Ask, Caller, Gate, Mirror, Refusal, Snapshot};
 use serde_json::Value;
 use upstream::Lane;
 use wire::chat::Request;
@@ -61,6 +61,11 @@ impl Router {
         known.as_ref().map(|(_, caller)| caller.clone())
     }
 
+    /// The field with which an item would weaken the batch's gate.
+    pub(crate) fn loosened_by(&self, request: &Request) -> Option<&'static str> {
+        request.gate()?.looser_than(self.gate.as_ref()?)
+    }
+
     /// The same item gets the same choice for as long as the verdicts stand.
     pub(crate) async fn choose<'a>(&'a self, index: u32, request: &'a Request) -> Result<Choice<'a>, Refusal> {
         let caller = self.caller().ok_or(Refusal::KeyRemoved)?;
@@ -82,8 +87,18 @@ impl Router {
         }
         let mut selection = selected?;
         let rate = fields.as_ref().and_then(|fields| Some(fields.shadow_sampling.as_ref()?.rate));
+        let mut lanes =
+            selection.ranked(fields.as_deref(), |lane| lane.batch_discount().filter(|_| self.is_native(lane)));
+        if !request.file_ids().is_empty() {
+            // Uploads go to the default provider, and no other can read them.
+            let home = self.jobs.snapshot.load().config.default_provider.name.clone();
+            if lanes.iter().any(|lane| lane.provider.config.name == home) {
+                let promise = &selection.account.promise;
+                lanes.retain(|lane| lane.provider.config.name == home || promise.gate(lane) == Gate::Fallback);
+            }
+        }
         Ok(Choice {
-            lanes: selection.ranked(fields.as_deref(), |lane| lane.batch_discount().filter(|_| self.is_native(lane))),
+            lanes,
             asked: selection.mirrors.pop().zip(rate),
             may_mirror: !selection.restricted && !request.uses_provider_tools(),
             account: selection.account,
@@ -101,7 +116,7 @@ impl Router {
 pub(crate) fn refusal_code(refusal: &Refusal) -> &'static str {
     match refusal {
         Refusal::NoLanePasses(_) => "no_lane_passes_eval_gate",
-        Refusal::NotAllowed(_) => "model_not_allowed",
+        Refusal::NotAllowed(_) | Refusal::ShadowNotAllowed(_) => "model_not_allowed",
         Refusal::Blocked { .. } => "lane_blocked",
         Refusal::Unpriced(_) => "unpriced_model",
         Refusal::KeyRemoved => "invalid_api_key",

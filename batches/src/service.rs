@@ -71,6 +71,11 @@ impl Batches {
     /// Newest first.
     pub async fn list(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<serde_json::Value>> {
         self.files.blobs()?;
+        if let Some(id) = &after
+            && self.jobs.store.get(org, BATCHES, id).await?.is_none()
+        {
+            return Err(Error::invalid("after", "is not the id of a batch"));
+        }
         let page = Page { after, limit: limit + 1, descending: true, prefix: None };
         let mut found = Vec::new();
         for record in self.jobs.store.list(org, BATCHES, page).await? {

@@ -27,6 +27,8 @@ const MAX_LANES: usize = 256;
 const MAX_ROUTE_SAMPLE: u32 = 500;
 /// Stands in for the length of answers that nobody has observed.
 const TYPICAL_OUTPUT_TOKENS: u64 = 250;
+/// The code of a line that would weaken its batch's gate.
+pub(crate) const GATE_CONFLICT: &str = "gate_conflict";
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -139,6 +141,11 @@ impl Surveyor<'_> {
     }
 
     async fn add(&mut self, row: &Row, request: &Request) -> Result<Option<LineError>> {
+        if let Some(field) = self.router.loosened_by(request) {
+            let message =
+                format!("The field `{field}` would weaken the batch's gate. An item may only make it stricter.");
+            return Ok(Some(fault(GATE_CONFLICT, &format!("body.{field}"), message)));
+        }
         let choice = match self.router.choose(row.index(), request).await {
             Ok(choice) => choice,
             Err(refusal @ (Refusal::NoLanePasses(_) | Refusal::Unfolded(..))) => return Err(refusal.into()),
@@ -147,6 +154,7 @@ impl Surveyor<'_> {
                     Refusal::Invalid { field, .. }
                     | Refusal::Conflict { field, .. }
                     | Refusal::UnknownEval { field, .. } => field,
+                    Refusal::ShadowNotAllowed(_) => "shadow_sampling",
                     _ => "model",
                 };
                 return Ok(Some(fault(refusal_code(&refusal), &format!("body.{field}"), refusal.to_string())));
@@ -163,6 +171,10 @@ impl Surveyor<'_> {
         let Some(lane) = choice.lanes.first() else { return Ok(None) };
         let route = choice.account.route.as_deref();
         survey.estimate.add_item(lane, expected_usage(request, route, lane), self.router.is_native(lane));
+        if let Some(limit) = request.output_limit().filter(|_| self.router.is_native(lane)) {
+            let longest = limit.min(u32::MAX.into()) * request.choices();
+            survey.estimate.add_headroom(lane, expected_usage(request, route, lane), longest);
+        }
         if choice.may_mirror {
             self.add_candidate(row, request, &choice, lane);
         }
@@ -249,6 +261,6 @@ fn expected_usage(request: &Request, route: Option<&Route>, lane: &Lane) -> Usag
         }
     });
     let usual = observed.map_or(TYPICAL_OUTPUT_TOKENS, |profile| profile.output_tokens.round() as u64);
-    let output = usual.min(request.output_limit().unwrap_or(u64::MAX));
+    let output = usual.min(request.output_limit().unwrap_or(u64::MAX)).saturating_mul(request.choices());
     Usage { input: request.estimated_input_tokens(), output, ..Usage::default() }
 }

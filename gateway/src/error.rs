@@ -124,6 +124,7 @@ impl From<Refusal> for ApiError {
             Refusal::Conflict { field, .. } => new(StatusCode::BAD_REQUEST, "gate_conflict").about(field),
             Refusal::UnknownEval { field, .. } => new(StatusCode::NOT_FOUND, "eval_not_found").about(field),
             Refusal::NotAllowed(_) => new(StatusCode::FORBIDDEN, "model_not_allowed").about("model"),
+            Refusal::ShadowNotAllowed(_) => new(StatusCode::FORBIDDEN, "model_not_allowed").about("shadow_sampling"),
             Refusal::KeyRemoved => new(StatusCode::UNAUTHORIZED, "invalid_api_key"),
             Refusal::Blocked { .. } => new(StatusCode::CONFLICT, "lane_blocked"),
             Refusal::Unpriced(_) => new(StatusCode::BAD_REQUEST, "unpriced_model").about("model"),

@@ -20,6 +20,8 @@ pub enum Refusal {
     UnknownEval { field: &'static str, id: String },
     #[error("This key may not use {0:?}.")]
     NotAllowed(String),
+    #[error("This key may not use {0:?}, the lane in `shadow_sampling`.")]
+    ShadowNotAllowed(Arc<str>),
     #[error("The key that created this batch is no longer in the config.")]
     KeyRemoved,
     #[error("Lane {lane} was blocked by an operator: {reason}")]

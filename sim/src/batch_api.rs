@@ -28,6 +28,10 @@ pub struct BatchScript {
     pub creations: Vec<Creation>,
     /// Rewrites each output file.
     pub tamper: Option<fn(String) -> String>,
+    /// Someone else cancels each batch before its first poll.
+    pub cancelled: bool,
+    /// Files cannot be downloaded.
+    pub files_lost: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +42,8 @@ pub enum Creation {
     Refused(u16),
     /// The batch is created and fails, because too many tokens are queued.
     QueueFull,
+    /// The batch is created and fails its validation.
+    Failed,
 }
 
 #[derive(Default)]
@@ -80,7 +86,7 @@ impl BatchApi {
         }
         let mut state = self.0.lock();
         let found = match (head.method.as_str(), &path[..]) {
-            ("GET", ["files", id, "content"]) if state.files.contains_key(*id) => {
+            ("GET", ["files", id, "content"]) if state.files.contains_key(*id) && !state.script.files_lost => {
                 return Ok(Response::new(delivery::whole(state.files[*id].clone())));
             }
             ("DELETE", ["files", id]) => state.files.remove(*id).map(|_| json!({"id": id, "deleted": true})),
@@ -89,6 +95,7 @@ impl BatchApi {
                 let newest_first: Vec<_> = state.batches.iter().rev().map(|(batch, _)| batch).collect();
                 Some(json!({"object": "list", "data": newest_first, "has_more": false}))
             }
+            ("GET", ["batches", id]) if state.script.cancelled => state.advance(id, "cancelled", behaviour),
             ("GET", ["batches", id]) => state.advance(id, "completed", behaviour),
             ("POST", ["batches", id, "cancel"]) => state.advance(id, "cancelled", behaviour),
             _ => None,
@@ -129,6 +136,7 @@ impl State {
                 batch["status"] = "failed".into();
                 batch["errors"] = json!({"data": [{"code": "token_limit_exceeded", "message": "the queue is full"}]});
             }
+            Some(Creation::Failed) => batch["status"] = "failed".into(),
             Some(Creation::AnswerLost) | None => {}
         }
         self.batches.push((batch.clone(), input));

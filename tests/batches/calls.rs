@@ -145,7 +145,25 @@ async fn results_and_batches_are_paged() {
     assert_eq!(paged, Vec::from_iter(gateway.results(&batch).await.into_values()));
     gateway.get(&format!("{path}?after=batch_req_x_1_0")).await.assert_error(400, "invalid_field");
 
+    for path in ["/v1/batches?after=batch_unknown", "/v1/files?after=file-unknown"] {
+        gateway.get(path).await.assert_error(400, "invalid_field");
+    }
     let first = gateway.report("/v1/batches?limit=1").await;
     assert_eq!((&first["data"], &first["has_more"]), (&json!([batch]), &json!(true)));
     assert_eq!(gateway.list(&format!("/v1/batches?after={}", id(&batch))).await, [older]);
+}
+
+#[tokio::test]
+async fn a_lane_that_keeps_answering_429_hands_over_before_the_deadline() {
+    let check = async |retry_after: &'static str| {
+        let (models, gateway) = plain("").await;
+        models.set("cheap", move |_| {
+            Reply::error(429, "rate_limit_exceeded", "later").header("retry-after", retry_after)
+        });
+        let order = gateway.order(lines("a", 300, "any")).await;
+        let order = order.with(json!({"routing_mode": "cheapest", "deadline_seconds": 15}));
+        let batch = gateway.ended(&order.await.ok().json()).await;
+        assert_eq!(by_lane(&batch["lanes"], "completed_count")[MIDDLE], 300, "{batch}");
+    };
+    futures_util::future::join_all(["0", "600"].map(check)).await;
 }

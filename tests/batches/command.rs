@@ -35,8 +35,13 @@ async fn it_quotes_and_spends_nothing_until_it_is_confirmed_and_then_prints_the_
 }
 
 #[tokio::test]
-async fn it_names_a_bad_line() {
+async fn it_names_every_bad_line_and_why_each_lane_fails_the_gate() {
     let (_models, gateway) = plain("").await;
-    let output = run(&gateway, &format!("{}oops", lines("a", 1, CHEAP)), &["--yes"]).await;
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("Line 2"), "{output:?}");
+    let output = run(&gateway, &format!("{}oops\noops", lines("a", 1, CHEAP)), &["--yes"]).await;
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && said.contains("Line 2") && said.contains("Line 3"), "{said}");
+
+    let output = run(&gateway, &lines("a", 1, CHEAP), &["--yes", "--eval", "same", "--min-score", "0.5"]).await;
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && said.contains("\nsim:middle: "), "{said}");
 }

@@ -31,6 +31,8 @@ async fn a_bad_create_names_its_field_and_creates_nothing() {
         (json!({"items": [good, good]}), "items[1].customer_item_id"),
         (json!({"items": [{"customer_item_id": "a", "input": {}}]}), "items[0].input"),
         (json!({"items": [{"customer_item_id": "a", "model": 4, "input": "x"}]}), "items[0].model"),
+        (json!({"items": [{"customer_item_id": "a", "input": "x", "min_score": 0.9}]}), "items[0].min_score"),
+        (json!({"items": [{"customer_item_id": "a", "input": "x", "privacy_teir": "x"}]}), "items[0].privacy_teir"),
         (json!({"input_file_id": "file-x"}), "input_file_id"),
         (json!({"endpoint": "/v1/embeddings"}), "endpoint"),
         (json!({"completion_window": "48h"}), "completion_window"),
@@ -119,4 +121,41 @@ async fn chat_cannot_spend_what_a_batch_has_reserved() {
     gateway.ended(&gateway.cancel(&batch).await.ok().json()).await;
     assert_eq!(spent(&gateway).await, usd("0.012"));
     gateway.chat(BEST).await.ok();
+}
+
+#[tokio::test]
+async fn a_create_is_refused_once_its_estimate_is_over_a_tenth_above_its_quote() {
+    let (_models, mut gateway) = plain("").await;
+    let quote = gateway.post("/v1/quotes/model", inline(4).to_string()).await.ok().json();
+    let order = gateway.post("/v1/batches", inline(4).to_string()).with(json!({"quote_id": quote["quote_id"]}));
+    gateway.reload("lanes.'sim:cheap'.price.output = 2.1").await;
+    order.clone().await.ok();
+    gateway.reload("lanes.'sim:cheap'.price.output = 2.3").await;
+    order.await.assert_error(409, "quote_outdated");
+}
+
+#[tokio::test]
+async fn an_item_that_names_a_file_stays_with_the_default_provider() {
+    let other =
+        "providers.other.base_url = 'http://127.0.0.1:9/v1'\nlanes.'other:tiny'.price = { input = 0.1, output = 0.1 }";
+    let (_models, gateway) = plain(other).await;
+    let messages = json!([{"role": "user", "content": [{"type": "file", "file": {"file_id": "file-1"}}]}]);
+    let items =
+        json!([{"customer_item_id": "a", "input": {"messages": messages}}, {"customer_item_id": "b", "input": "x"}]);
+    let quote = gateway.post("/v1/quotes/model", json!({"items": items}).to_string()).await.ok().json();
+    assert_eq!(by_lane(&quote["quote_lanes"], "item_count"), json!({CHEAP: 1, "other:tiny": 1}));
+}
+
+#[tokio::test]
+async fn a_shadow_lane_that_the_key_may_not_use_is_blamed_on_shadow_sampling() {
+    const KEY: &str = "secret-a-0123456789abcdef";
+    let models = Models::start().await;
+    let config = Config::new(&models).with("keys.app = { secret_env = 'KEY', models = ['sim:cheap'] }");
+    let mut gateway = config.env("KEY", KEY).start().await;
+    gateway.use_key(KEY);
+    for request in [gateway.chat(CHEAP), gateway.post("/v1/batches", inline(1).to_string())] {
+        let response = request.with(json!({"shadow_sampling": {"eval_id": "same", "rate": 1, "lane": BEST}})).await;
+        let error = &response.json()["error"];
+        assert_eq!([&error["code"], &error["param"]], ["model_not_allowed", "shadow_sampling"]);
+    }
 }

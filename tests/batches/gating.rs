@@ -140,3 +140,38 @@ async fn a_batchs_mirrored_calls_wait_out_a_rate_limit() {
     gateway.ended(&order.await.ok().json()).await;
     assert_eq!(gateway.scorecard("same", CHEAP).await["sample_size"], 40);
 }
+
+#[tokio::test]
+async fn a_line_with_privacy_tier_beside_its_id_is_not_mirrored() {
+    let (models, gateway) = plain("").await;
+    let mut secret = line("secret", CHEAP);
+    secret["privacy_tier"] = "restricted".into();
+    let order = gateway.order(format!("{}{secret}", lines("a", 1, CHEAP))).await;
+    let order = order.with(json!({"shadow_sampling": {"eval_id": "same", "rate": 1, "lane": BEST}}));
+    assert_eq!(gateway.ended(&order.await.ok().json()).await["request_counts"]["completed"], 2);
+    assert_eq!(Vec::from_iter(models.calls_to("best").iter().map(|call| call.prompt())), ["a-0"]);
+}
+
+#[tokio::test]
+async fn a_line_may_tighten_the_batchs_gate_but_not_weaken_it() {
+    let (models, gateway) = admitted("").await;
+    let cases = json!([
+        ["routing_mode", "cheapest"],
+        ["eval_id", "other"],
+        ["min_score", 0.1],
+        ["min_sample_size", 1],
+        ["lanes", [BEST]],
+        ["min_score", 0.51],
+        ["lanes", [MIDDLE]],
+    ]);
+    let own = |case: &Value| {
+        let mut line = line(&case.to_string(), "any");
+        line["body"][case[0].as_str().unwrap()] = case[1].clone();
+        format!("{line}\n")
+    };
+    let order = gateway.order(cases.as_array().unwrap().iter().map(own).collect::<String>()).await;
+    let batch = gateway.ended(&order.with(gate()).with(json!({"lanes": [CHEAP, MIDDLE]})).await.ok().json()).await;
+    let errors = batch["errors"]["data"].as_array().unwrap().iter().map(|error| json!([error["line"], error["code"]]));
+    assert_eq!(Vec::from_iter(errors), Vec::from_iter((1..=5).map(|line| json!([line, "gate_conflict"]))));
+    assert_eq!(models.calls().len(), 0);
+}

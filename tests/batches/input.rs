@@ -53,3 +53,13 @@ async fn shared_data_vllms_example_batch_runs() {
         assert_eq!(outcomes(&gateway.results(&gateway.run_batch(&file).await).await), json!({"200": 2}));
     }
 }
+
+#[tokio::test]
+async fn a_line_with_no_messages_or_a_gate_field_outside_its_body_is_refused() {
+    let (_models, gateway) = plain("").await;
+    let mut misplaced = line("b", CHEAP);
+    misplaced["min_score"] = 0.9.into();
+    let batch = gateway.run_batch(format!("{}{misplaced}", lines("a", 1, CHEAP).replace("messages", "prompt"))).await;
+    let errors = batch["errors"]["data"].as_array().unwrap().iter().map(|error| json!([error["line"], error["param"]]));
+    assert_eq!(errors.collect::<Value>(), json!([[1, "body.messages"], [2, "min_score"]]));
+}

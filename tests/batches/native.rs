@@ -60,6 +60,7 @@ async fn trouble_at_creation_never_runs_an_item_twice() {
         (Creation::Refused(429), "200", 1),
         (Creation::QueueFull, "200", 2),
         (Creation::Refused(400), "submission_failed", 0),
+        (Creation::Failed, "provider_batch_failed", 1),
         (Creation::Refused(500), "submission_unknown", 0),
     ];
     let check = async |(creation, outcome, made): (Creation, &str, usize)| {
@@ -116,4 +117,51 @@ async fn a_preset_decides_the_way_and_the_discount_unless_the_provider_says() {
         let (_models, gateway) = plain(&format!("providers.sim = {{ preset = '{settings} }}")).await;
         assert_eq!(money(&gateway.run_batch(lines("a", 1, CHEAP)).await["billed_cost"]), usd(cost), "{settings}");
     }
+}
+
+#[tokio::test]
+async fn a_batch_that_the_provider_refuses_or_fails_goes_to_the_next_lane() {
+    for (refusals, lane) in
+        [(vec![Creation::Refused(400)], MIDDLE), (vec![Creation::Failed, Creation::Refused(404)], BEST)]
+    {
+        let (models, gateway) = plain(NATIVE).await;
+        models.provider.batch_api().script(BatchScript { creations: refusals, ..Default::default() });
+        let order = gateway.order(lines("a", 3, "any")).await.with(json!({"routing_mode": "cheapest"}));
+        let batch = gateway.ended(&order.await.ok().json()).await;
+        assert_eq!(outcomes(&gateway.results(&batch).await), json!({"200": 3}));
+        assert_eq!(by_lane(&batch["lanes"], "completed_count")[lane], 3, "{batch}");
+    }
+}
+
+#[tokio::test]
+async fn a_batch_that_is_cancelled_at_the_provider_or_whose_output_is_gone_ends_and_is_not_bought_again() {
+    let cancelled = BatchScript { cancelled: true, stall_after: Some(1), ..Default::default() };
+    let lost = BatchScript { files_lost: true, ..Default::default() };
+    for (script, expected) in
+        [(cancelled, json!({"200": 1, "provider_batch_cancelled": 2})), (lost, json!({"result_missing": 3}))]
+    {
+        let (models, gateway) = plain(NATIVE).await;
+        models.provider.batch_api().script(script);
+        let order = gateway.order(lines("a", 3, "any")).await.with(json!({"routing_mode": "cheapest"}));
+        assert_eq!(outcomes(&gateway.results(&gateway.ended(&order.await.ok().json()).await).await), expected);
+        assert_eq!(models.provider.batch_api().batches().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_budget_must_have_room_for_the_longest_answers_that_native_items_allow() {
+    let (_models, gateway) = plain(&format!("{NATIVE}\norgs.default.monthly_budget = 1.0")).await;
+    let create = |n: u32| {
+        let input = json!({"input": "i-0", "max_tokens": 200_000, "n": n});
+        gateway.post(
+            "/v1/batches",
+            json!({"items": [{"customer_item_id": "a", "model": CHEAP, "input": input}]}).to_string(),
+        )
+    };
+    let quote = create(8).at("/v1/quotes/model").await.ok().json();
+    assert_eq!(quote["quote_lanes"][0]["output_tokens"], 2000);
+    create(8).await.assert_error(402, "budget_exceeded");
+    assert_eq!(money(&create(1).await.ok().json()["reserved_cost"]), usd("0.2000045"));
+    // Calls can be stopped.
+    create(8).with(json!({"deadline_seconds": 600})).await.ok();
 }

@@ -1,6 +1,6 @@
 //! The top-level fields with which a request brings its own gate. They never reach a provider.
 
-use policy::{Bar, Metric, Rate};
+use policy::{Bar, Metric, Rate, Rules};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -77,6 +77,25 @@ impl GateFields {
                 },
             )?,
         })
+    }
+
+    /// The first of these fields that would let through a lane that `outer` would not.
+    pub fn looser_than(&self, outer: &Self) -> Option<&'static str> {
+        let is_gated = outer.routing_mode == Some(RoutingMode::CheapestPassing);
+        let samples = outer.min_sample_size.or(is_gated.then_some(Rules::DEFAULT_MIN_SAMPLE_SIZE));
+        let (evals, lanes) =
+            (self.eval_id.as_ref().zip(outer.eval_id.as_ref()), self.lanes.as_ref().zip(outer.lanes.as_ref()));
+        let looser = [
+            ("routing_mode", is_gated && self.routing_mode == Some(RoutingMode::Cheapest)),
+            ("eval_id", evals.is_some_and(|(own, outer)| own != outer)),
+            (
+                "min_score",
+                self.min_score.zip(outer.min_score).is_some_and(|(own, outer)| own.threshold() < outer.threshold()),
+            ),
+            ("min_sample_size", self.min_sample_size.zip(samples).is_some_and(|(own, outer)| own < outer)),
+            ("lanes", lanes.is_some_and(|(own, outer)| own.iter().any(|lane| !outer.contains(lane)))),
+        ];
+        looser.into_iter().find_map(|(field, is_looser)| is_looser.then_some(field))
     }
 
     /// These fields, and where one is not given, that of `defaults`. Either can make the request restricted.

@@ -73,6 +73,13 @@ impl Object {
         self.bytes.get(member.value.clone()).filter(|value| *value != b"null")
     }
 
+    /// The name of a member that is not null and not one of these.
+    pub(crate) fn other_than(&self, known: &[&str]) -> Option<String> {
+        let given = self.members.iter().filter(|member| self.bytes.get(member.value.clone()) != Some(b"null"));
+        let mut others = given.filter(|member| !known.iter().any(|name| member.is(name, &self.bytes)));
+        others.next().map(|member| String::from_utf8_lossy(&member.name(&self.bytes)).into_owned())
+    }
+
     pub(crate) fn splice(&self, edits: &[Edit<'_>]) -> Spliced {
         let mut out = Writer::new(&self.bytes);
         let mut kept_any = false;

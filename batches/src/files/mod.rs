@@ -150,7 +150,12 @@ impl Files {
     pub async fn list(&self, org: &str, purpose: Option<&str>, mut page: Page) -> Result<List<Value>> {
         self.blobs()?;
         if let Some(after) = &page.after {
-            page.after = Some(self.key(org, after).await?);
+            // Only its form is checked, since clients delete files as they page through them.
+            let key = self.key(org, after).await?;
+            if !key.starts_with("file-") || key.len() != new_id("file-").len() {
+                return Err(Error::invalid("after", "is not the id of a file"));
+            }
+            page.after = Some(key);
         }
         let limit = page.limit;
         page.limit = if purpose.is_some() { limit.max(1000) } else { limit } + 1;

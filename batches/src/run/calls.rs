@@ -125,13 +125,24 @@ impl<'a> Attempts<'a> {
     }
 
     /// The gate is asked again after the wait, so that a lane which has drifted meanwhile gets nothing.
-    async fn next_turn(&self) -> Result<Option<Turn<'a>>, Refusal> {
+    async fn next_turn(&mut self) -> Result<Option<Turn<'a>>, Refusal> {
         let (runner, buffers) = (&self.run.batches.runner, &self.run.batches.jobs.buffers);
         let calls = if self.item.pick.is_some() { CALLS_PER_SAMPLE } else { 1 };
         let weight = calls.max(self.item.line.request.size() / BYTES_PER_CALL).min(MAX_UNSAVED) as u32;
         let mut chosen = self.choose().await?;
-        while let Some((_, awaited)) = chosen {
-            let slot = runner.paces.of(&awaited).enter(&awaited).await;
+        while let Some((choice, awaited)) = chosen {
+            let (pace, deadline) = (runner.paces.of(&awaited), self.run.batch.deadline());
+            let has_next = choice.lanes.iter().any(|lane| lane.key != awaited.key && !self.spent.contains(&lane.key));
+            let slot = tokio::select! {
+                // A lane that is between pauses is tried, which is how it comes back.
+                biased;
+                slot = pace.clone().enter(&awaited) => slot,
+                () = pace.stalled(|| deadline.since(jobs::now())), if has_next => {
+                    self.spent.push(awaited.key.clone());
+                    chosen = self.choose().await?;
+                    continue;
+                }
+            };
             while buffers.is_half_full() {
                 sleep(YIELD_FOR).await;
             }

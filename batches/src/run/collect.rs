@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use http::StatusCode;
 use jobs::{Charge, Purpose, now};
 use policy::Usage;
-use upstream::{Fault, Lane, Outcome, ProviderBatch, Receipt};
+use upstream::{ApiError, Fault, Lane, Outcome, ProviderBatch, Receipt};
 use wire::ErrorBody;
 use wire::batch::ProviderLine;
 use wire::chat::Transcript;
@@ -30,6 +30,8 @@ const MAX_PAGES: usize = 100;
 /// A provider's clock may differ from this node's.
 const CLOCK_SLACK_SECONDS: u64 = 3600;
 const MAX_FULL_QUEUES: u32 = 15;
+/// Results that the provider has refused at this many polls are taken to be gone.
+const MAX_REFUSALS: u32 = 10;
 
 /// An item of a unit that has no result yet.
 struct Pending<'a> {
@@ -38,6 +40,12 @@ struct Pending<'a> {
     input_tokens: u64,
     group: &'a Group,
     executions: u8,
+}
+
+impl Pending<'_> {
+    fn has_next_lane(&self) -> bool {
+        self.group.has_next && self.executions < 3
+    }
 }
 
 struct Collector<'a> {
@@ -105,6 +113,9 @@ impl Collector<'_> {
                 None
             }
             "failed" => Some(("provider_batch_failed", failed.as_str())),
+            "cancelled" if self.was_cancelled_there(&batch) => {
+                Some(("provider_batch_cancelled", "This item's batch was cancelled at the provider."))
+            }
             "expired" | "cancelled" => None,
             status => {
                 if self.run.stop().is_some() && status != "cancelling" {
@@ -114,12 +125,33 @@ impl Collector<'_> {
                 return Ok(Some(completed.unwrap_or(0)));
             }
         };
-        self.close(Some(&batch), leftovers, forget).await?;
+        match self.close(Some(&batch), leftovers, forget).await {
+            Err(Error::Provider(error)) if self.gives_up_after(&error) => {
+                let message = format!("Asked for this item's results, the provider {error}.");
+                return self.close(None, Some(("result_missing", &message)), false).await.map(|()| None);
+            }
+            closed => closed?,
+        }
         for id in batch.output_file_id.iter().chain(&batch.error_file_id).chain([&self.open.file_id]) {
             // Providers expire batch files by themselves.
             let _ = provider.delete_file(id).await;
         }
         Ok(None)
+    }
+
+    /// Whoever did that wanted the spending to stop, so nothing in it is sent again.
+    fn was_cancelled_there(&self, batch: &ProviderBatch) -> bool {
+        batch.status == "cancelled" && self.run.stop().is_none()
+    }
+
+    /// Counts a failure to download the results. A refused key can be mended, so a running batch waits for that.
+    fn gives_up_after(&mut self, error: &ApiError) -> bool {
+        let is_key = matches!(error, ApiError::Status(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _));
+        let counts = error.is_final() && (!is_key || self.run.stop().is_some());
+        let refusals = if counts { self.open.refusals + 1 } else { 0 };
+        let open = self.saver.progress.open_units.iter_mut().filter(|open| open.number == self.open.number);
+        open.for_each(|open| open.refusals = refusals);
+        refusals >= MAX_REFUSALS
     }
 
     /// Looks through the provider's batches, back to the time of the unit.
@@ -155,7 +187,12 @@ impl Collector<'_> {
         leftovers: Option<(&str, &str)>,
         forget: bool,
     ) -> Result<()> {
+        // The marks must include the lines that an attempt which has just failed had read.
+        self.saver.save().await?;
         let (run, unit) = (self.run, self.unit().await?);
+        let may_resend = !batch.is_some_and(|batch| self.was_cancelled_there(batch));
+        let ran_nothing =
+            batch.is_some_and(|it| it.status == "failed" && it.request_counts["completed"].as_u64().unwrap_or(0) == 0);
         let (marks, mut items, mut pending) =
             (Marks::load(run, &self.saver.progress).await?, unit.read(run), HashMap::default());
         while let Some((index, line, group)) = items.next().await? {
@@ -166,19 +203,24 @@ impl Collector<'_> {
         }
         let files = batch.into_iter().flat_map(|batch| [&batch.output_file_id, &batch.error_file_id]).flatten();
         for file in Vec::from_iter(files.filter(|id| !id.is_empty())) {
-            let content = self.lane.provider.file_content(file).await?.into_stream().err_into::<upstream::ApiError>();
+            let content = self.lane.provider.file_content(file).await?.into_stream().err_into::<ApiError>();
             let mut lines = LineReader::new(Box::pin(content));
             while let Some(line) = lines.next().await? {
                 let Some(ProviderLine { custom_id, response }) = line.text.and_then(ProviderLine::parse) else {
                     continue;
                 };
+                // A line that only says that it was not run leaves its item among the leftovers.
+                if !may_resend && response.is_err() {
+                    continue;
+                }
                 if let Some((index, item)) = custom_id.parse().ok().and_then(|index| pending.remove_entry(&index)) {
-                    self.take(index, item, response).await?;
+                    self.take(index, item, response, may_resend).await?;
                 }
             }
         }
         for (index, item) in pending.into_iter().filter(|_| !forget) {
             match leftovers {
+                Some(_) if ran_nothing && item.has_next_lane() => {}
                 Some((code, message)) => {
                     let error = Err(ErrorBody::new("api_error", code, message));
                     self.saver.add(self.result(index, item, error).into()).await?;
@@ -188,6 +230,7 @@ impl Collector<'_> {
                         index,
                         item,
                         Err(ErrorBody::new("api_error", "batch_expired", "The provider did not run this item.")),
+                        may_resend,
                     )
                     .await?
                 }
@@ -202,7 +245,13 @@ impl Collector<'_> {
     }
 
     /// Each line is accounted for by itself, so a bad one costs the batch only that line.
-    async fn take(&mut self, index: u32, item: Pending<'_>, response: Result<(u16, Bytes), ErrorBody>) -> Result<()> {
+    async fn take(
+        &mut self,
+        index: u32,
+        item: Pending<'_>,
+        response: Result<(u16, Bytes), ErrorBody>,
+        may_resend: bool,
+    ) -> Result<()> {
         let mut transcript = Transcript::default();
         let response = response.map(|(status, body)| match status {
             200..300 => match transcript.read_completion(&body) {
@@ -222,7 +271,7 @@ impl Collector<'_> {
         if !is_answer && transcript.usage().is_none() {
             let was_run = response.is_ok();
             let may_pass = matches!(response, Ok((408 | 429 | 500.., _)) | Err(_));
-            let has_chances = (may_pass && item.executions < 2) || (item.group.has_next && item.executions < 3);
+            let has_chances = may_resend && ((may_pass && item.executions < 2) || item.has_next_lane());
             if self.run.stop().map_or(has_chances, |_| !was_run) {
                 return Ok(());
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use upstream::{Failure, Fault, Lane};
 
 const FIRST_LIMIT: usize = 8;
@@ -18,6 +18,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 const OUTAGE_AFTER: u32 = 200;
 /// After this long an outage is no longer waited out, and items go on to their next lane or fail.
 const LONGEST_OUTAGE: Duration = Duration::from_mins(15);
+const CHECK_STALL_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Paces(Mutex<HashMap<Arc<str>, Arc<Pace>>>);
@@ -37,6 +38,8 @@ struct State {
     cuts: u64,
     cuts_in_a_row: u32,
     paused_until: Instant,
+    /// Since when one pause has followed another, with no answer.
+    stalled_since: Option<Instant>,
     last_answer: Option<Instant>,
     failures_in_a_row: u32,
 }
@@ -53,7 +56,7 @@ impl Paces {
             return pace.clone();
         }
         // Clients choose the names of pass-through models, so idle lanes are forgotten.
-        paces.retain(|_, pace| Arc::strong_count(pace) > 1);
+        paces.retain(|_, pace| Arc::strong_count(pace) > 1 || pace.state.lock().paused_until > Instant::now());
         paces.entry(lane.key.clone()).or_insert_with(|| Arc::new(Pace::new(Instant::now()))).clone()
     }
 }
@@ -67,6 +70,7 @@ impl Pace {
             cuts: 0,
             cuts_in_a_row: 0,
             paused_until: now,
+            stalled_since: None,
             last_answer: None,
             failures_in_a_row: 0,
         };
@@ -92,8 +96,22 @@ impl Pace {
         }
     }
 
+    /// Ends once the lane has been stalled for as long as an outage is waited out, or for half of the time left.
+    pub(super) async fn stalled(&self, time_left: impl Fn() -> Duration) {
+        let is_stalled = |now: Instant| {
+            let state = self.state.lock();
+            let since = state.stalled_since.filter(|_| state.paused_until > now);
+            since.is_some_and(|since| now - since >= LONGEST_OUTAGE.min(time_left() / 2))
+        };
+        while !is_stalled(Instant::now()) {
+            sleep(CHECK_STALL_EVERY).await;
+        }
+    }
+
     fn cut(&self, seen_cuts: u64, asked: Option<Duration>, now: Instant) {
         let mut state = self.state.lock();
+        let goes_on = now < state.paused_until + LONGEST_PAUSE;
+        state.stalled_since = state.stalled_since.filter(|_| goes_on).or(Some(now));
         let mut pause = asked.map_or(Duration::ZERO, |asked| asked.min(LONGEST_RETRY_AFTER));
         if seen_cuts == state.cuts {
             let removed = state.limit / 2;
@@ -112,6 +130,7 @@ impl Slot {
     pub(super) fn answered(self, now: Instant) {
         let mut state = self.pace.state.lock();
         (state.cuts_in_a_row, state.failures_in_a_row, state.last_answer) = (0, 0, Some(now));
+        state.stalled_since = None;
         state.answers_to_grow = state.answers_to_grow.saturating_sub(1);
         if state.answers_to_grow == 0 && state.limit < MAX_LIMIT {
             state.limit += 1;

@@ -64,6 +64,9 @@ pub(crate) struct OpenUnit {
     pub(super) asked_at: Timestamp,
     /// `None` while it is not known whether the provider made a batch.
     pub(super) batch_id: Option<String>,
+    /// How often the provider has refused to hand over its results.
+    #[serde(default)]
+    pub(super) refusals: u32,
 }
 
 /// The units that are being filled, one for each lane.
@@ -177,14 +180,32 @@ impl Draft {
         let message = format!("The batch API of lane {} {error}. {words:.500} {hint}", lane.key);
         let mut items = unit.read(run);
         while let Some((index, line, group)) = items.next().await? {
+            if group.has_next {
+                continue;
+            }
             let result = ItemResult::failed(index, line.custom_id, "submission_failed", &message);
             saver.lock().await.add(ItemResult { lane: Some((lane.key.clone(), group.gate)), ..result }.into()).await?;
         }
-        Ok(true)
+        if !unit.groups.iter().any(|(group, _)| group.has_next) {
+            return Ok(true);
+        }
+        tracing::warn!(batch = run.batch.id, lane = &*lane.key, %error, "a provider refused a batch, so its items go to their next lane");
+        // Its record is what moves its items on.
+        let (mut saver, mut transaction) = (saver.lock().await, run.hold.transaction());
+        unit.record(run, &mut saver, &mut transaction)?;
+        saver.commit(transaction).await.map(|()| false)
     }
 }
 
 impl Unit {
+    /// Gives the unit its number. From then on it counts among its items' executions.
+    fn record(&self, run: &Run, saver: &mut Saver, transaction: &mut Transaction) -> Result<u32> {
+        let number = saver.progress.units;
+        saver.progress.units += 1;
+        transaction.put(UNITS, &Self::id(run, number), encode(self)?, Expect::Any, Some(DAY * 30));
+        Ok(number)
+    }
+
     pub(super) fn id(run: &Run, number: u32) -> String {
         format!("{}-{number}", run.batch.id)
     }
@@ -250,11 +271,16 @@ impl Unit {
         let mut transaction = run.hold.transaction();
         let number = {
             let mut saver = saver.lock().await;
-            let number = saver.progress.units;
+            let number = self.record(run, &mut saver, &mut transaction)?;
             let (lane, file_id) = (lane.key.clone(), file_id.to_owned());
-            saver.progress.units += 1;
-            saver.progress.open_units.push(OpenUnit { number, lane, file_id, asked_at: now(), batch_id: None });
-            transaction.put(UNITS, &Self::id(run, number), encode(self)?, Expect::Any, Some(DAY * 30));
+            saver.progress.open_units.push(OpenUnit {
+                number,
+                lane,
+                file_id,
+                asked_at: now(),
+                batch_id: None,
+                refusals: 0,
+            });
             saver.commit(transaction).await?;
             number
         };

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use wire::batch::CHAT_ENDPOINT;
 
-use super::client::{Client, Remote};
+use super::client::{Client, Remote, gate_reasons};
 use super::status::dollars;
 use super::{items, print, text};
 
@@ -135,11 +135,9 @@ fn describe(quote: &Value) -> String {
         let [items, shadow] = ["item_count", "shadow_item_count"].map(|field| lane[field].to_string());
         table.add_row([text(&lane["lane_key"]), text(&lane["execution"]), items, shadow, cost]);
     }
-    let reasons = items(&quote["eval_gate"]["lanes"]).iter();
-    let reasons: String =
-        reasons.map(|lane| format!("{}: {}\n", text(&lane["lane_key"]), text(&lane["reason"]))).collect();
+    let reasons = gate_reasons(&quote["eval_gate"]);
     let rest = if quote["pricing_estimate"]["unpriced"] == true { UNPRICED } else { "" };
-    format!("{table}\n{reasons}The estimate is {}{rest}.", dollars(&quote["pricing_estimate"]["billed_cost"]))
+    format!("{table}{reasons}\nThe estimate is {}{rest}.", dollars(&quote["pricing_estimate"]["billed_cost"]))
 }
 
 fn confirm() -> Result<()> {

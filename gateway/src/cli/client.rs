@@ -15,7 +15,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use upstream::{Form, Origin};
 
-use super::{env, text};
+use super::{env, items, text};
 use crate::error::JSON;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
@@ -113,9 +113,15 @@ impl Client {
         match status.as_u16() {
             200 => Ok(answer),
             401 => bail!("the gateway needs one of its keys in {KEY_VARIABLE}"),
-            _ => bail!("{}", text(&answer["error"]["message"])),
+            _ => bail!("{}{}", text(&answer["error"]["message"]), gate_reasons(&answer["error"]["eval_gate"])),
         }
     }
+}
+
+/// Each lane's reason, on a new line.
+pub(super) fn gate_reasons(eval_gate: &Value) -> String {
+    let lanes = items(&eval_gate["lanes"]).iter();
+    lanes.map(|lane| format!("\n{}: {}", text(&lane["lane_key"]), text(&lane["reason"]))).collect()
 }
 
 pub(super) fn route_path(name: &str) -> String {

@@ -71,7 +71,9 @@ pub(super) fn sample(
     let eval_id = eval_id.ok_or_else(|| Refusal::invalid("shadow_sampling.eval_id", "is required"))?;
     let eval = find_eval(caller, "shadow_sampling.eval_id", eval_id)?;
     let named = configured(lanes, "shadow_sampling.lane", sampling.lane.as_slice())?.pop();
-    named.iter().try_for_each(|lane| allowed(caller, lane))?;
+    if let Some(lane) = named.as_ref().filter(|lane| !caller.may_use(&lane.key)) {
+        return Err(Refusal::ShadowNotAllowed(lane.key.clone()));
+    }
     named.iter().try_for_each(|lane| trusted(caller, eval, lane))?;
     let reference = named.or_else(|| route.as_ref()?.reference.clone());
     if reference.is_none() && eval.config.graders.needs_expectation() {

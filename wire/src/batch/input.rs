@@ -5,10 +5,12 @@ use bytes::Bytes;
 use super::MAX_LINE_FIELDS;
 use crate::chat::Request;
 use crate::splice::{Edit, Object};
-use crate::{RequestError, Spliced, json};
+use crate::{GateFields, RequestError, Spliced, json};
 
 pub const CHAT_ENDPOINT: &str = "/v1/chat/completions";
 const MAX_ID_BYTES: usize = 512;
+/// The last two are the client's own notes, and are not read.
+const ITEM_FIELDS: [&str; 6] = ["customer_item_id", "model", "privacy_tier", "input", "metadata", "expected_output"];
 
 #[derive(Clone, Debug)]
 pub struct InputLine {
@@ -36,13 +38,25 @@ impl InputLine {
             let wrong = LineError::invalid("url", &format!("the batch's endpoint, {CHAT_ENDPOINT}"));
             return Err(LineError { code: "url_mismatch", ..wrong });
         }
-        let request = Request::parse(member(&object, "body")?).map_err(|error| LineError {
+        let mut request = Request::parse(member(&object, "body")?).map_err(|error| LineError {
             code: "invalid_request",
             param: Some(error.param().map_or_else(|| "body".to_owned(), |field| format!("body.{field}"))),
             message: error.to_string(),
         })?;
         if request.is_streamed() {
             return Err(LineError::invalid("body.stream", "false or absent: a batch's answers are not streamed"));
+        }
+        if !request.has_messages() {
+            return Err(LineError::invalid("body.messages", "a list of messages"));
+        }
+        // Ignoring these would run the line ungated, or mirror it.
+        if let Some(name) = GateFields::NAMES.iter().find(|name| **name != "privacy_tier" && object.get(name).is_some())
+        {
+            return Err(LineError::invalid(name, "inside `body`, or given for the whole batch"));
+        }
+        let beside = GateFields::parse(|name| object.get(name));
+        if beside.map_err(|_| LineError::invalid("privacy_tier", "\"standard\" or \"restricted\""))?.restricted {
+            request.restrict();
         }
         Ok(Self { custom_id, request })
     }
@@ -52,6 +66,11 @@ impl InputLine {
 pub fn inline_item(item: Bytes) -> Result<(String, Spliced), LineError> {
     let item = scan(item, "item")?;
     let custom_id = id(&item, "customer_item_id")?;
+    if let Some(name) = item.other_than(&ITEM_FIELDS) {
+        let name = format!("{name:.100}");
+        let message = format!("The field `{name}` is not one that an item has. Request and gate fields go in `input`.");
+        return Err(LineError { code: "invalid_request", param: Some(name), message });
+    }
     let mut input = member(&item, "input")?;
     if input.starts_with(b"\"") {
         input = [br#"{"input":"#, &input[..], b"}"].concat().into();
@@ -130,7 +149,8 @@ mod tests {
 
     use super::*;
 
-    const GOOD: &str = r#"{"custom_id":"a","method":"POST","url":"/v1/chat/completions","body":{"model":"m"}}"#;
+    const GOOD: &str =
+        r#"{"custom_id":"a","method":"POST","url":"/v1/chat/completions","body":{"messages":[],"model":"m"}}"#;
 
     #[test]
     fn a_bad_line_names_its_fault_and_field() {

@@ -90,6 +90,14 @@ impl Request {
         self.gate.as_deref()
     }
 
+    pub(crate) fn restrict(&mut self) {
+        self.gate.get_or_insert_default().restricted = true;
+    }
+
+    pub(crate) fn has_messages(&self) -> bool {
+        self.object.get("messages").is_some_and(|messages| messages.starts_with(b"["))
+    }
+
     pub fn size(&self) -> usize {
         self.object.bytes().len()
     }
@@ -123,6 +131,11 @@ impl Request {
     pub fn output_limit(&self) -> Option<u64> {
         let limit = self.object.get("max_completion_tokens").or_else(|| self.object.get("max_tokens"))?;
         serde_json::from_slice(limit).ok()
+    }
+
+    /// How many answers it asks for.
+    pub fn choices(&self) -> u64 {
+        self.object.get("n").and_then(|n| serde_json::from_slice::<u16>(n).ok()).map_or(1, |n| n.max(1).into())
     }
 
     /// For a call whose provider never reports its usage.

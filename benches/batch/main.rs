@@ -1,7 +1,4 @@
 //! A gated batch against an instant provider, beside the same gateway's chat. It fails if it misses a target.
-//!
-//!     cargo build --profile quick -p lanekeeper
-//!     cargo bench -p lanekeeper-benches --bench batch --profile quick -- --binary "$PWD/target/quick/lanekeeper"
 
 use std::{
     io::Read,

@@ -7,11 +7,13 @@ use policy::Grade;
 use regex::Regex;
 
 use crate::{
-    Ungradeable,
+    Embeddings, Ungradeable,
+    error_rate::{Transcript, Unit},
     json::Json,
     normalize::normalize,
     quantity::{Quantity, Tolerance},
     reading::{Absent, Subject},
+    similarity::Likeness,
 };
 
 /// A test with everything it needs, but the answer.
@@ -24,6 +26,8 @@ pub(crate) enum Check {
     Contains { needle: String, negate: bool },
     Matches { regex: Regex, negate: bool },
     Overlaps { items: HashSet<Json>, min_f1: f64 },
+    Transcribes { expected: Transcript, max: f64 },
+    Resembles(String, Likeness),
 }
 
 /// A test that still needs the expectation.
@@ -34,6 +38,8 @@ pub(crate) enum Comparison {
     Numeric(Tolerance),
     Contains { negate: bool },
     Set { min_f1: f64 },
+    ErrorRate { unit: Unit, max: f64 },
+    Similar(Likeness),
 }
 
 impl Comparison {
@@ -45,8 +51,13 @@ impl Comparison {
             Self::Contains { negate: true } if expected.is_blank() => return Err(Ungradeable::ReferenceEmpty),
             // "There is none" is an answer, and a lane that invents a value must fail.
             _ if expected.is_null() => equality(),
-            Self::Contains { .. } if expected.is_blank() => equality(),
+            Self::Contains { .. } | Self::Similar(_) if expected.is_blank() => equality(),
             Self::Contains { negate } => Check::Contains { needle: expected.text().trim().to_owned(), negate: *negate },
+            Self::Similar(likeness) => Check::Resembles(expected.text().into_owned(), likeness.clone()),
+            Self::ErrorRate { unit, max } => {
+                let expected = Transcript::new(&expected.text(), *unit).ok_or(Ungradeable::ReferenceTooLong)?;
+                Check::Transcribes { expected, max: *max }
+            }
             Self::Numeric(tolerance) => {
                 Check::Near(expected.quantity().ok_or(Ungradeable::ReferenceWrongType)?, tolerance.clone())
             }
@@ -59,10 +70,11 @@ impl Comparison {
 }
 
 impl Check {
-    pub(crate) fn grade(&self, subject: Subject<'_>) -> Grade {
+    /// `None` when it needs a vector that `embeddings` lacks.
+    pub(crate) fn grade(&self, subject: Subject<'_>, embeddings: &dyn Embeddings) -> Option<Grade> {
         // Saying nothing avoids every forbidden word, and must not pass for it.
         let search = |found: bool, negate: bool| if negate { !found && !subject.is_blank() } else { found };
-        all_or_nothing(match self {
+        Some(all_or_nothing(match self {
             Self::Fits(schema) => fits(schema, subject) == Ok(true),
             Self::Equals(expected) => *subject.value() == *expected,
             Self::EqualsNormalized(expected) => subject.value().map_strings(normalize) == *expected,
@@ -70,11 +82,17 @@ impl Check {
             Self::Contains { needle, negate } => search(subject.text().contains(needle), *negate),
             Self::Matches { regex, negate } => search(regex.is_match(&subject.text()), *negate),
             Self::Overlaps { items, min_f1 } => {
-                let Ok(Json::Array(answered)) = subject.json() else { return Grade::ZERO };
+                let Ok(Json::Array(answered)) = subject.json() else { return Some(Grade::ZERO) };
                 let f1 = f1(items, answered);
-                return Grade::new(f1, f1 >= *min_f1);
+                return Some(Grade::new(f1, f1 >= *min_f1));
             }
-        })
+            Self::Transcribes { expected, max } => {
+                let rate = expected.error_rate(&subject.text());
+                return Some(Grade::new(1.0 - rate, rate <= *max));
+            }
+            Self::Resembles(..) if subject.is_blank() => false,
+            Self::Resembles(expected, likeness) => return likeness.grade(expected, &subject.text(), embeddings),
+        }))
     }
 }
 

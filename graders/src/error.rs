@@ -23,6 +23,8 @@ pub enum Cause {
     Missing(GraderKind),
     #[error("`json_schema` needs the eval to have an `output_schema`")]
     NoSchema,
+    #[error("a row's own grader cannot use the expectation; give it a `value`, `pattern` or `schema`")]
+    NeedsExpectation,
     #[error("must be {0}")]
     MustBe(&'static str),
     #[error("not a valid regex: {0}")]
@@ -79,6 +81,10 @@ pub enum Ungradeable {
     ReferenceNoExtractMatch,
     #[error("the reference's answer is not the number or list that a grader compares")]
     ReferenceWrongType,
+    #[error("the reference's answer is too long for `wer` or `cer`")]
+    ReferenceTooLong,
+    #[error("the embedding lane gave no vector for the answer or the expectation")]
+    EmbeddingFailed,
     #[error("no grader applies to the reference's answer")]
     NoGraderApplies,
     #[error("the answer is a tool call, and the eval has no `tool_call` grader")]
@@ -99,6 +105,8 @@ impl Ungradeable {
             Self::ReferenceBreaksSchema => "reference_breaks_schema",
             Self::ReferenceNoExtractMatch => "reference_no_extract_match",
             Self::ReferenceWrongType => "reference_wrong_type",
+            Self::ReferenceTooLong => "reference_too_long",
+            Self::EmbeddingFailed => "embedding_failed",
             Self::NoGraderApplies => "no_grader_applies",
             Self::UngradedToolCall => "ungraded_tool_call",
             Self::NoExpectation => "no_expectation",

@@ -1,39 +1,35 @@
-//! A list of graders, and how their verdicts make one grade.
+//! A list of graders, and what they expect of an answer.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use policy::Grade;
 use wire::{Answer, Ending};
 
 use crate::{
-    Cause, EvalError, EvalSpec, Expectation, Ungradeable,
-    check::{Check, all_or_nothing},
-    expectation::Turn,
+    Cause, EvalError, EvalSpec, Expectation, GraderSpec, Ungradeable,
+    expectation::{Source, Turn},
     extract::Extract,
-    grader::{Grader, Rule},
+    grader::Grader,
     reading::{Fences, Reading},
     schema,
-    tool_call::{Calls, read_calls},
+    tool_call::read_calls,
 };
 
 const MAX_GRADERS: usize = 256;
 
 #[derive(Debug)]
 pub struct Eval {
-    graders: Vec<Grader>,
-    extracts: Vec<Extract>,
-    fences: Fences,
-    /// Present when no grader needs an expectation.
-    unaided: Option<Turn>,
-    fingerprint: Arc<str>,
+    pub(crate) graders: Vec<Grader>,
+    pub(crate) extracts: Vec<Extract>,
+    pub(crate) fences: Fences,
+    /// The graders that need no expectation.
+    pub(crate) unaided: Turn,
+    pub(crate) fingerprint: Arc<str>,
+    spec: EvalSpec,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Graded {
-    pub grade: Grade,
-    /// The answer failed, and would have scored higher with `lenient_json`.
-    pub fenced_json: bool,
-}
+/// The graders that one row of a dataset adds to an eval's. None of them needs an expectation.
+#[derive(Clone, Debug)]
+pub struct Assertions(pub(crate) Arc<Eval>);
 
 impl Eval {
     pub fn new(spec: EvalSpec) -> Result<Self, EvalError> {
@@ -52,7 +48,14 @@ impl Eval {
         }
         // Evals with one fingerprint get one order, so an expectation outlives a reload that only moved lines.
         graders.sort_by(|(left, _), (right, _)| left.cmp(right));
-        let graders: Vec<Grader> = graders.into_iter().map(|(_, grader)| grader).collect();
+        let mut graders: Vec<Grader> = graders.into_iter().map(|(_, grader)| grader).collect();
+        let mut seen = HashMap::<String, usize>::new();
+        for grader in &mut graders {
+            let count = seen.entry(grader.label.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if *count > 1 {
+                grader.label = format!("{}#{count}", grader.label);
+            }
+        }
 
         Ok(Self {
             unaided: Turn::unaided(&graders),
@@ -60,12 +63,17 @@ impl Eval {
             extracts,
             fences: if spec.lenient_json { Fences::Lenient } else { Fences::Strict },
             fingerprint: spec.fingerprint().into(),
+            spec,
         })
+    }
+
+    pub fn spec(&self) -> &EvalSpec {
+        &self.spec
     }
 
     /// When false, no reference has to be called.
     pub fn needs_expectation(&self) -> bool {
-        self.unaided.is_none()
+        (0..self.graders.len()).any(|index| !self.unaided.applies(index))
     }
 
     /// 32 hex digits that change when the eval's scores could. Order, and defaults written out, do not change them.
@@ -81,78 +89,62 @@ impl Eval {
 
     /// Prepares the reference's answer for grading any number of others.
     pub fn expect(&self, reference: &Answer) -> Result<Expectation, Ungradeable> {
-        let turn = match reference.ending {
+        match reference.ending {
             Ending::CutOff => Err(Ungradeable::ReferenceCutOff),
             Ending::Refused => Err(Ungradeable::ReferenceRefused),
-            Ending::Finished if !reference.tool_calls.is_empty() => {
-                Turn::tools(&self.graders, &read_calls(&reference.tool_calls, &self.extracts))
-            }
-            Ending::Finished if reference.text.trim().is_empty() => Err(Ungradeable::ReferenceEmpty),
-            Ending::Finished => Turn::text(&self.graders, &Reading::new(&reference.text, &self.extracts), self.fences),
-        }?;
-        let applying = || self.graders.iter().enumerate().filter(|(index, _)| turn.applies(*index)).map(|(_, it)| it);
-        if applying().next().is_none() {
-            return Err(Ungradeable::NoGraderApplies);
+            Ending::Finished if is_blank(reference) => Err(Ungradeable::ReferenceEmpty),
+            Ending::Finished => Ok(self.expectation(vec![self.turn(reference, Source::Reference)?])),
         }
-        let field_paths = distinct_paths(applying()).into_iter().map(str::to_owned).collect();
-        Ok(Expectation { fingerprint: Arc::clone(&self.fingerprint), turn, field_paths })
     }
 
-    /// Never fails when given an expectation from this eval.
-    pub fn grade(&self, answer: &Answer, expectation: Option<&Expectation>) -> Result<Graded, Ungradeable> {
-        let turn = match expectation {
-            Some(expectation) => (expectation.fingerprint == self.fingerprint).then_some(&expectation.turn),
-            None => self.unaided.as_ref(),
-        };
-        let calls_tools = !answer.tool_calls.is_empty();
-        let grade = match turn.ok_or(Ungradeable::NoExpectation)? {
-            _ if answer.ending == Ending::Refused => Grade::ZERO,
-            // Nothing says whether this turn called for a tool.
-            _ if calls_tools && expectation.is_none() => return Err(Ungradeable::UngradedToolCall),
-            Turn::Tools(expected) if calls_tools => self.grade_calls(answer, expected),
-            Turn::Text(checks) if !calls_tools && !answer.text.trim().is_empty() => {
-                return Ok(self.grade_text(answer, checks));
+    /// Prepares a dataset row's acceptable answers, of which any one will do. `extract` is not applied to them.
+    /// One that no grader can read is passed over, unless all are.
+    pub fn expect_any(&self, written: &[Answer]) -> Result<Expectation, Ungradeable> {
+        let (mut turns, mut problem) = (Vec::new(), Ungradeable::NoExpectation);
+        for answer in written {
+            match self.turn(answer, Source::Written) {
+                Ok(turn) => turns.push(turn),
+                Err(reason) => problem = reason,
             }
-            Turn::Tools(_) | Turn::Text(_) => Grade::ZERO,
-        };
-        Ok(Graded { grade, fenced_json: false })
-    }
-
-    fn grade_text(&self, answer: &Answer, checks: &[Option<Arc<Check>>]) -> Graded {
-        let reading = Reading::new(&answer.text, &self.extracts);
-        let grade_with = |fences| {
-            self.weighted_mean(checks, |grader, check| {
-                grader.selector.select(&reading, fences).map_or(Grade::ZERO, |subject| check.grade(subject))
-            })
-        };
-        let grade = grade_with(self.fences);
-        let fenced_json = !grade.passed
-            && self.fences == Fences::Strict
-            && answer.text.contains("```")
-            && grade_with(Fences::Lenient).score > grade.score;
-        Graded { grade, fenced_json }
-    }
-
-    fn grade_calls(&self, answer: &Answer, expected: &[Option<Calls>]) -> Grade {
-        let calls = read_calls(&answer.tool_calls, &self.extracts);
-        self.weighted_mean(expected, |grader, expected| {
-            all_or_nothing(matches!(&grader.rule, Rule::ToolCall { ignored }
-                if Calls::new(&calls, &grader.selector, ignored).is_ok_and(|calls| calls == *expected)))
-        })
-    }
-
-    /// Over the graders that have a target, of which every `Turn` in use has at least one.
-    fn weighted_mean<T>(&self, targets: &[Option<T>], grade: impl Fn(&Grader, &T) -> Grade) -> Grade {
-        let (mut earned, mut possible, mut passed) = (0.0, 0.0, true);
-        for (grader, target) in self.graders.iter().zip(targets) {
-            let Some(target) = target else { continue };
-            let grade = grade(grader, target);
-            earned += grader.weight * grade.score;
-            possible += grader.weight;
-            passed &= grade.passed;
         }
-        Grade::new(earned / possible, passed)
+        if turns.is_empty() {
+            return Err(problem);
+        }
+        Ok(Expectation { may_be_blank: written.iter().any(is_blank), ..self.expectation(turns) })
     }
+
+    /// For a row that has graders of its own and no expected answer: the graders that need one do not apply.
+    pub fn expect_only(&self, assertions: Assertions) -> Expectation {
+        self.expectation(vec![self.unaided.clone()]).with(Some(assertions))
+    }
+
+    fn turn(&self, expected: &Answer, source: Source) -> Result<Turn, Ungradeable> {
+        let extracts = if source == Source::Reference { &self.extracts[..] } else { &[] };
+        let turn = if expected.tool_calls.is_empty() {
+            Turn::text(&self.graders, &Reading::new(&expected.text, extracts), self.fences, source)?
+        } else {
+            Turn::tools(&self.graders, &read_calls(&expected.tool_calls, extracts))?
+        };
+        (0..self.graders.len()).any(|index| turn.applies(index)).then_some(turn).ok_or(Ungradeable::NoGraderApplies)
+    }
+
+    fn expectation(&self, turns: Vec<Turn>) -> Expectation {
+        let applying = self.graders.iter().enumerate().filter(|(index, _)| turns.iter().any(|it| it.applies(*index)));
+        let field_paths = distinct_paths(applying.map(|(_, it)| it)).into_iter().map(str::to_owned).collect();
+        let fingerprint = Arc::clone(&self.fingerprint);
+        Expectation { fingerprint, turns, may_be_blank: false, assertions: None, field_paths }
+    }
+}
+
+impl Assertions {
+    pub fn new(graders: Vec<GraderSpec>) -> Result<Self, EvalError> {
+        let eval = Eval::new(EvalSpec { graders, ..EvalSpec::default() })?;
+        if eval.needs_expectation() { Err(Cause::NeedsExpectation.at("graders")) } else { Ok(Self(Arc::new(eval))) }
+    }
+}
+
+pub(crate) fn is_blank(answer: &Answer) -> bool {
+    answer.tool_calls.is_empty() && answer.text.trim().is_empty()
 }
 
 fn distinct_paths<'a>(graders: impl Iterator<Item = &'a Grader>) -> Vec<&'a str> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Ungradeable,
+    Assertions, Ungradeable,
     check::{Check, fits},
     grader::{Grader, Rule},
     reading::{Absent, Fences, Reading},
@@ -14,8 +14,20 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Expectation {
     pub(crate) fingerprint: Arc<str>,
-    pub(crate) turn: Turn,
+    /// One for each acceptable answer.
+    pub(crate) turns: Vec<Turn>,
+    /// Saying nothing is one of them, as for a recording of silence.
+    pub(crate) may_be_blank: bool,
+    pub(crate) assertions: Option<Assertions>,
     pub(crate) field_paths: Vec<String>,
+}
+
+/// Where an expected answer comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Reference,
+    /// A dataset's row, which may hold only the fields that matter and so need not fit the schema.
+    Written,
 }
 
 /// An entry for each of the eval's graders, which is `None` where the grader does not apply.
@@ -26,6 +38,11 @@ pub(crate) enum Turn {
 }
 
 impl Expectation {
+    /// Adds a row's own graders to the eval's.
+    pub fn with(self, assertions: Option<Assertions>) -> Self {
+        Self { assertions, ..self }
+    }
+
     /// Those of [`Eval::field_paths`](crate::Eval::field_paths) that this expectation has.
     pub fn field_paths(&self) -> impl Iterator<Item = &str> {
         self.field_paths.iter().map(String::as_str)
@@ -34,17 +51,22 @@ impl Expectation {
 
 impl Turn {
     /// What can be asked of an answer when there is no expectation.
-    pub(crate) fn unaided(graders: &[Grader]) -> Option<Self> {
+    pub(crate) fn unaided(graders: &[Grader]) -> Self {
         let fixed = |grader: &Grader| match &grader.rule {
-            Rule::Fixed(check) => Some(Some(Arc::clone(check))),
+            Rule::Fixed(check) => Some(Arc::clone(check)),
             Rule::Compare(_) | Rule::ToolCall { .. } => None,
         };
-        graders.iter().map(fixed).collect::<Option<_>>().map(Self::Text)
+        Self::Text(graders.iter().map(fixed).collect())
     }
 
     /// A grader may be excused only by a missing field. If one cannot read the expectation, the item has no score:
     /// the graders that remain may be too easy to prove anything.
-    pub(crate) fn text(graders: &[Grader], expected: &Reading<'_>, fences: Fences) -> Result<Self, Ungradeable> {
+    pub(crate) fn text(
+        graders: &[Grader],
+        expected: &Reading<'_>,
+        fences: Fences,
+        source: Source,
+    ) -> Result<Self, Ungradeable> {
         let mut checks = Vec::with_capacity(graders.len());
         let (mut compares, mut wanted_json) = (false, false);
         for grader in graders {
@@ -53,7 +75,8 @@ impl Turn {
                 Rule::ToolCall { .. } => None,
                 Rule::Fixed(check) => match (&**check, subject()) {
                     (_, Err(Absent::NoField)) => None,
-                    (Check::Fits(schema), subject) if !fits(schema, subject?)? => {
+                    _ if source == Source::Written && grader.field_path().is_none() => Some(Arc::clone(check)),
+                    (Check::Fits(schema), subject) if source == Source::Reference && !fits(schema, subject?)? => {
                         return Err(Ungradeable::ReferenceBreaksSchema);
                     }
                     (_, Err(Absent::FencedJson)) => return Err(Ungradeable::ReferenceFencedJson),

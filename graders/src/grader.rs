@@ -7,10 +7,15 @@ use jsonschema::Validator;
 use crate::{
     Cause, EvalError, GraderKind, GraderSpec,
     check::{Check, Comparison},
+    error_rate::Unit,
     extract::{Extract, compile_regex},
     field_path::FieldPath,
+    json::Json,
     quantity::Tolerance,
     reading::Selector,
+    schema,
+    similarity::Likeness,
+    spec::DEFAULT_MIN_SIMILARITY,
 };
 
 const MAX_WEIGHT: f64 = 1e9;
@@ -19,6 +24,8 @@ const MAX_IGNORED_ARGS: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct Grader {
+    /// Its name in reports: the kind, and the field if it has one.
+    pub(crate) label: String,
     pub(crate) weight: f64,
     pub(crate) selector: Selector,
     pub(crate) rule: Rule,
@@ -54,7 +61,9 @@ impl Grader {
             extract: extract.map_err(|cause| cause.at("extract"))?,
             path: path.map_err(|cause| cause.at("field_path"))?,
         };
-        Ok(Self { weight, selector, rule: Rule::new(spec, schema)? })
+        let kind = spec.kind.as_str();
+        let label = spec.field_path.as_ref().map_or_else(|| kind.to_owned(), |path| format!("{kind}:{path}"));
+        Ok(Self { label, weight, selector, rule: Rule::new(spec, schema)? })
     }
 
     pub(crate) fn field_path(&self) -> Option<&str> {
@@ -66,18 +75,30 @@ impl Rule {
     fn new(spec: &GraderSpec, schema: Option<&Arc<Validator>>) -> Result<Self, EvalError> {
         let fixed = |check| Self::Fixed(Arc::new(check));
         let negate = spec.negate.unwrap_or(false);
+        let value = spec.value.as_deref().map(needle).transpose().map_err(|cause| cause.at("value"))?;
+        let error_rate = |unit| match spec.max_error_rate.unwrap_or(0.0) {
+            max @ 0.0..1.0 => Ok(Self::Compare(Comparison::ErrorRate { unit, max })),
+            _ => Err(Cause::MustBe("at least 0 and below 1").at("max_error_rate")),
+        };
         Ok(match spec.kind {
-            GraderKind::JsonSchema => fixed(Check::Fits(schema.cloned().ok_or(Cause::NoSchema.at("kind"))?)),
-            GraderKind::ExactMatch => Self::Compare(Comparison::Exact),
+            GraderKind::JsonSchema => fixed(Check::Fits(match &spec.schema {
+                Some(own) => Arc::new(schema::compile(own).map_err(|cause| cause.at("schema"))?),
+                None => schema.cloned().ok_or(Cause::NoSchema.at("kind"))?,
+            })),
+            GraderKind::ExactMatch => match value {
+                Some(text) => fixed(Check::Equals(match Json::parse(&text) {
+                    Some(json) if spec.field_path.is_some() || matches!(json, Json::Object(_) | Json::Array(_)) => json,
+                    _ => Json::String(text),
+                })),
+                None => Self::Compare(Comparison::Exact),
+            },
             GraderKind::NormalizedMatch => Self::Compare(Comparison::Normalized),
             GraderKind::NumericTolerance => Self::Compare(Comparison::Numeric(Tolerance {
                 absolute: Tolerance::bound(spec.absolute_tolerance).map_err(|cause| cause.at("absolute_tolerance"))?,
                 relative: Tolerance::bound(spec.relative_tolerance).map_err(|cause| cause.at("relative_tolerance"))?,
             })),
-            GraderKind::Contains => match &spec.value {
-                Some(value) => {
-                    fixed(Check::Contains { needle: needle(value).map_err(|cause| cause.at("value"))?, negate })
-                }
+            GraderKind::Contains => match value {
+                Some(needle) => fixed(Check::Contains { needle, negate }),
                 None => Self::Compare(Comparison::Contains { negate }),
             },
             GraderKind::Regex => {
@@ -88,6 +109,18 @@ impl Rule {
                 min_f1 @ 0.0..=1.0 => Self::Compare(Comparison::Set { min_f1 }),
                 _ => return Err(Cause::MustBe("from 0 to 1").at("min_f1")),
             },
+            GraderKind::Wer => error_rate(Unit::Word)?,
+            GraderKind::Cer => error_rate(Unit::Character)?,
+            GraderKind::EmbeddingSimilarity => {
+                let min @ 0.0..=1.0 = spec.min_similarity.unwrap_or(DEFAULT_MIN_SIMILARITY) else {
+                    return Err(Cause::MustBe("from 0 to 1").at("min_similarity"));
+                };
+                let likeness = Likeness { lane: spec.lane.clone(), min };
+                match value {
+                    Some(text) => fixed(Check::Resembles(text, likeness)),
+                    None => Self::Compare(Comparison::Similar(likeness)),
+                }
+            }
             GraderKind::ToolCall => {
                 let ignored = ignored_paths(spec.ignore_args.as_deref().unwrap_or_default());
                 Self::ToolCall { ignored: ignored.map_err(|cause| cause.at("ignore_args"))? }

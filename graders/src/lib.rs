@@ -5,6 +5,7 @@
 
 mod check;
 mod error;
+mod error_rate;
 mod eval;
 mod expectation;
 mod extract;
@@ -15,11 +16,16 @@ mod normalize;
 mod number;
 mod quantity;
 mod reading;
+mod ref_chains;
 mod schema;
+mod score;
+mod similarity;
 mod spec;
 mod tool_call;
 
 pub use error::{Cause, EvalError, Ungradeable};
-pub use eval::{Eval, Graded};
+pub use eval::{Assertions, Eval};
 pub use expectation::Expectation;
+pub use score::{Assessment, Graded};
+pub use similarity::Embeddings;
 pub use spec::{EvalSpec, GraderKind, GraderSpec};

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) const DEFAULT_MIN_SIMILARITY: f64 = 0.8;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct EvalSpec {
@@ -38,6 +40,14 @@ pub struct GraderSpec {
     pub min_f1: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignore_args: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_error_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_similarity: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -51,6 +61,9 @@ pub enum GraderKind {
     Regex,
     SetMatch,
     ToolCall,
+    Wer,
+    Cer,
+    EmbeddingSimilarity,
 }
 
 impl GraderKind {
@@ -64,11 +77,28 @@ impl GraderKind {
             Self::Regex => "regex",
             Self::SetMatch => "set_match",
             Self::ToolCall => "tool_call",
+            Self::Wer => "wer",
+            Self::Cer => "cer",
+            Self::EmbeddingSimilarity => "embedding_similarity",
         }
     }
 }
 
 impl EvalSpec {
+    /// Lets `resolve` check each embedding grader's lane, or fill it in, so that the fingerprint covers the choice.
+    /// It is given the grader's position.
+    pub fn resolve_lanes<E>(
+        &mut self,
+        mut resolve: impl FnMut(usize, Option<&str>) -> Result<String, E>,
+    ) -> Result<(), E> {
+        for (index, grader) in self.graders.iter_mut().enumerate() {
+            if grader.kind == GraderKind::EmbeddingSimilarity {
+                grader.lane = Some(resolve(index, grader.lane.as_deref())?);
+            }
+        }
+        Ok(())
+    }
+
     /// Scorecards are stored under this, so a change to its input unseats every user's lanes on upgrade.
     /// Settings that are unset or at their default stay out of it.
     pub(crate) fn fingerprint(&self) -> String {
@@ -101,20 +131,28 @@ impl GraderSpec {
             negate: None,
             min_f1: None,
             ignore_args: None,
+            schema: None,
+            max_error_rate: None,
+            lane: None,
+            min_similarity: None,
         }
     }
 
     /// The first setting that is given but means nothing to this kind.
     pub(crate) fn foreign_setting(&self) -> Option<&'static str> {
-        use GraderKind::{Contains, NumericTolerance, Regex, SetMatch, ToolCall};
+        use GraderKind::*;
         let settings: [(_, _, &[GraderKind]); _] = [
             ("absolute_tolerance", self.absolute_tolerance.is_some(), &[NumericTolerance]),
             ("relative_tolerance", self.relative_tolerance.is_some(), &[NumericTolerance]),
-            ("value", self.value.is_some(), &[Contains]),
+            ("value", self.value.is_some(), &[Contains, ExactMatch, EmbeddingSimilarity]),
             ("pattern", self.pattern.is_some(), &[Regex]),
             ("negate", self.negate.is_some(), &[Contains, Regex]),
             ("min_f1", self.min_f1.is_some(), &[SetMatch]),
             ("ignore_args", self.ignore_args.is_some(), &[ToolCall]),
+            ("schema", self.schema.is_some(), &[JsonSchema]),
+            ("max_error_rate", self.max_error_rate.is_some(), &[Wer, Cer]),
+            ("lane", self.lane.is_some(), &[EmbeddingSimilarity]),
+            ("min_similarity", self.min_similarity.is_some(), &[EmbeddingSimilarity]),
         ];
         settings.into_iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind)).map(|(name, ..)| name)
     }
@@ -130,6 +168,8 @@ impl GraderSpec {
             relative_tolerance: self.relative_tolerance.filter(|&tolerance| tolerance != 0.0),
             negate: self.negate.filter(|&negate| negate),
             min_f1: self.min_f1.filter(|&min_f1| min_f1 != 1.0),
+            max_error_rate: self.max_error_rate.filter(|&rate| rate != 0.0),
+            min_similarity: self.min_similarity.filter(|&least| least != DEFAULT_MIN_SIMILARITY),
             ignore_args: (!ignore_args.is_empty()).then_some(ignore_args),
             ..self.clone()
         }))

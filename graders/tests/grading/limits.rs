@@ -27,6 +27,9 @@ fn a_schema_that_only_refers_to_itself_is_refused() {
     for schema in [
         json!({"$ref": "#"}),
         json!({"allOf": [{"$ref": "#"}, {"$ref": "#"}]}),
+        json!({"type": "array", "$anchor": "top", "$ref": "#top"}),
+        json!({"$dynamicAnchor": "top", "$dynamicRef": "#top"}),
+        json!({"$schema": "https://json-schema.org/draft/2019-09/schema", "$recursiveRef": "#"}),
         json!({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"$ref": "#/$defs/a"}}}),
     ] {
         assert_eq!(try_eval(schema_spec(schema)).unwrap_err().cause, Cause::RefChain { limit: 32 });
@@ -36,7 +39,8 @@ fn a_schema_that_only_refers_to_itself_is_refused() {
 #[test]
 fn a_recursive_schema_terminates() {
     for schema in [
-        json!({"type": "array", "$anchor": "top", "$ref": "#top"}),
+        json!({"type": "array", "$anchor": "top", "items": {"$ref": "#top"}}),
+        json!({"type": "array", "$dynamicAnchor": "top", "items": {"$dynamicRef": "#top"}}),
         json!({"type": "array", "allOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]}),
     ] {
         let eval = eval(schema_spec(schema));
@@ -56,6 +60,32 @@ fn a_long_chain_of_refs_does_not_overflow_the_stack() {
     assert!(passes_unaided(&chain(15).unwrap(), &nested(128)));
     for links in [16, 10_000] {
         assert_eq!(chain(links).unwrap_err().cause, Cause::RefChain { limit: 32 });
+    }
+}
+
+#[test]
+fn a_chain_is_measured_however_its_links_are_named() {
+    let namings: [fn(usize) -> (Value, String); 4] = [
+        |n| (json!({"$anchor": format!("a{n}")}), format!("#a{n}")),
+        |n| (json!({"$dynamicAnchor": format!("a{n}")}), format!("#a{n}")),
+        |n| (json!({"$id": format!("urn:link:{n}")}), format!("urn:link:{n}")),
+        |n| (json!({}), format!("#/%24defs/d{n}")),
+    ];
+    for naming in namings {
+        let chain = |links: usize| {
+            let link = |n: usize| {
+                let mut schema = naming(n).0;
+                if n < links {
+                    schema["$ref"] = naming(n + 1).1.into();
+                }
+                (format!("d{n}"), schema)
+            };
+            try_eval(schema_spec(json!({"$ref": naming(0).1, "$defs": Map::from_iter((0..=links).map(link))})))
+        };
+        assert!(passes_unaided(&chain(31).unwrap(), "[]"));
+        for links in [32, 5000] {
+            assert_eq!(chain(links).unwrap_err().cause, Cause::RefChain { limit: 32 }, "{:?}", naming(0));
+        }
     }
 }
 

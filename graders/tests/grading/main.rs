@@ -6,7 +6,9 @@ mod kinds;
 mod limits;
 mod properties;
 mod replay;
+mod rows;
 mod settings;
+mod transcripts;
 mod turns;
 
 use lanekeeper_graders::{Eval, EvalError, Graded, Ungradeable};

@@ -4,6 +4,7 @@
 //! serve. [`plan`] turns the standings of a route's lanes into who serves and what is mirrored.
 
 mod blindness;
+mod frontier;
 mod money;
 mod plan;
 mod price;
@@ -15,6 +16,7 @@ mod self_agreement;
 mod time;
 
 pub use blindness::Blindness;
+pub use frontier::pareto_frontier;
 pub use money::{Money, MoneyError};
 pub use plan::{Candidate, Fallback, Plan, Terms, Turn, plan, rank, scramble};
 pub use price::{Discount, Price, Rates, Tier, Usage};
@@ -22,7 +24,8 @@ pub use questions::{Question, Questions};
 pub use rules::{Bar, BarError, Grade, Metric, Rules};
 pub use sampling::{Rate, sample_rows, sampled, within_share};
 pub use scorecard::{
-    Entry, Evidence, Log, Point, Profile, Sample, Scorecard, Standing, Status, Transition, Z_95, wilson,
+    Basis, Calibration, Entry, Evidence, Finding, Grades, Log, Point, Profile, ReferenceId, Sample, Scorecard,
+    Standing, Status, Swept, Transition, Z_95, wilson,
 };
 pub use self_agreement::SelfAgreement;
 pub use time::Timestamp;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{ReferenceId, Swept};
 use crate::{Grade, Timestamp, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -9,7 +10,7 @@ pub struct Entry {
     /// Unique within its log, so that a repeated append counts once.
     #[serde(rename = "i")]
     pub id: u64,
-    /// When the answer was given, not when it was graded.
+    /// When the answer was given, not when it was graded. For a sweep, its newest answer.
     #[serde(rename = "t")]
     pub at: Timestamp,
     #[serde(rename = "e")]
@@ -20,6 +21,7 @@ pub struct Entry {
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     Live(Sample),
+    Sweep(Box<Swept>),
     /// A node saw the alarm fire on scores that it could not keep. It counts only if later than the latest alarm.
     Alarm,
 }
@@ -36,6 +38,9 @@ pub struct Sample {
     pub latency_ms: u32,
     #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
     pub reference_usage: Option<Usage>,
+    /// Whose answer it was graded against.
+    #[serde(rename = "a", default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<ReferenceId>,
     /// [`Blindness::blind`](crate::Blindness::blind) when this was scored. The score counts, but cannot be the one
     /// that admits a lane. It is in the entry so that every node folds alike.
     #[serde(rename = "b", default, skip_serializing_if = "std::ops::Not::not")]

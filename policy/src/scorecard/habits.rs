@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Sample, Usage};
+use crate::{Sample, Swept, Usage};
 
 const LATENCY_WINDOW: usize = 100;
 const PROFILE_WINDOW: u32 = 200;
@@ -23,6 +23,8 @@ pub struct Profile {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Habits {
+    #[serde(default)]
+    live: bool,
     latencies_ms: VecDeque<u32>,
     pub(super) own: Tokens,
     pub(super) reference: Tokens,
@@ -30,12 +32,22 @@ pub(super) struct Habits {
 
 impl Habits {
     pub(super) fn push(&mut self, sample: &Sample) {
+        self.live = true;
         if self.latencies_ms.len() >= LATENCY_WINDOW {
             self.latencies_ms.pop_front();
         }
         self.latencies_ms.push_back(sample.latency_ms);
         self.own.push(&sample.usage);
         self.reference.push(&sample.reference_usage.unwrap_or_default());
+    }
+
+    /// A sweep's figures stand in until there are live ones, which describe the real traffic.
+    pub(super) fn seed(&mut self, swept: &Swept) {
+        if self.live {
+            return;
+        }
+        *self = Self { latencies_ms: [swept.p95_latency_ms].into(), ..Self::default() };
+        (0..swept.grades.count.min(u64::from(PROFILE_WINDOW / 10))).for_each(|_| self.own.push(&swept.usage));
     }
 
     pub(super) fn p95_latency(&self) -> Option<Duration> {

@@ -6,6 +6,7 @@ mod log;
 mod reasons;
 mod standing;
 mod statistics;
+mod sweep;
 
 use std::time::Duration;
 
@@ -14,9 +15,10 @@ use serde::{Deserialize, Serialize};
 pub use entry::{Entry, Evidence, Sample};
 pub use habits::Profile;
 pub use log::{Log, Point};
-pub use standing::{Standing, Status};
+pub use standing::{Basis, Standing, Status};
 pub(crate) use statistics::Tally;
 pub use statistics::{Z_95, wilson};
+pub use sweep::{Calibration, Finding, Grades, ReferenceId, Swept};
 
 use crate::{Rules, Timestamp};
 use habits::Habits;
@@ -35,7 +37,7 @@ pub struct Scorecard {
     newest: Option<Timestamp>,
     /// Answers older than this belong to evidence that was discarded.
     cutoff: Timestamp,
-    /// The scores since the last alarm.
+    /// The live scores since the last alarm, or the last sweep that settled the matter.
     audition: Audition,
     detector: Detector,
     /// The scores behind the alarms since the last admission. They explain a block, and are no longer evidence.
@@ -44,6 +46,12 @@ pub struct Scorecard {
     /// Whether the route was blind at the last score.
     blind: bool,
     habits: Habits,
+    /// The latest sweep that counted, unless an alarm has discarded it.
+    swept: Option<Swept>,
+    /// One for each reference.
+    calibrations: Vec<Calibration>,
+    /// Of the latest live score.
+    reference: Option<ReferenceId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -64,13 +72,21 @@ struct Strike {
 /// A change in whether a lane may serve. Going stale is not one: time does that, see [`Standing::stale_at`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Transition {
-    Admitted { reason: String },
-    Drifted { reason: String },
+    Admitted {
+        reason: String,
+    },
+    Drifted {
+        reason: String,
+    },
+    /// By a sweep.
+    Unseated {
+        reason: String,
+    },
 }
 
 impl Transition {
     pub fn reason(&self) -> &str {
-        let (Self::Admitted { reason } | Self::Drifted { reason }) = self;
+        let (Self::Admitted { reason } | Self::Drifted { reason } | Self::Unseated { reason }) = self;
         reason
     }
 }
@@ -88,6 +104,9 @@ impl Scorecard {
             last_alarm: None,
             blind: false,
             habits: Habits::default(),
+            swept: None,
+            calibrations: Vec::new(),
+            reference: None,
         }
     }
 
@@ -108,8 +127,11 @@ impl Scorecard {
         if let Some(newest) = self.newest.filter(|_| self.is_stale(entry.at)) {
             *self = Self { cutoff: newest + Duration::from_millis(1), ..Self::new(self.rules) };
         }
-        self.newest = self.newest.max(Some(entry.at));
+        if !matches!(entry.evidence, Evidence::Sweep(_)) {
+            self.newest = self.newest.max(Some(entry.at));
+        }
         match &entry.evidence {
+            Evidence::Sweep(swept) => self.sweep(swept, entry.at),
             Evidence::Live(sample) => self.score(sample, entry.at),
             Evidence::Alarm if self.last_alarm.is_some_and(|last| entry.at <= last.at) => None,
             Evidence::Alarm => self.alarm(Tally::default(), entry.at),
@@ -117,27 +139,36 @@ impl Scorecard {
     }
 
     fn score(&mut self, sample: &Sample, at: Timestamp) -> Option<Transition> {
-        let bar = self.rules.bar;
-        let score = bar.metric().of(sample.grade);
+        self.reference = sample.reference;
+        let (bar, score) = (self.live_bar(), self.rules.bar.metric().of(sample.grade));
         self.habits.push(sample);
         self.blind = sample.blind;
-        self.audition.push(score, bar.threshold());
-        if let Some(run) = self.detector.push(score, bar.threshold()) {
+        self.audition.push(score, bar);
+        if let Some(run) = self.detector.push(score, bar) {
             return self.alarm(run, at);
         }
         let eligible = self.phase != Phase::Admitted && !self.blind && self.is_enough(self.audition.tally);
-        (eligible && self.audition.proves(bar.threshold())).then(|| self.admit())
+        (eligible && self.audition.proves(bar)).then(|| {
+            self.admit();
+            self.swept = None;
+            Transition::Admitted { reason: self.with_caveat(reasons::admitted(self.fresh(), self.rules.bar)) }
+        })
     }
 
-    fn admit(&mut self) -> Transition {
+    /// The live scores that are evidence, with the offset added.
+    fn fresh(&self) -> Tally {
+        self.audition.tally.shifted(self.offset().unwrap_or_default())
+    }
+
+    fn admit(&mut self) {
         self.phase = Phase::Admitted;
         self.condemned = Tally::default();
         self.last_alarm = self.last_alarm.map(|last| Strike { skip_level: 0, ..last });
-        Transition::Admitted { reason: reasons::admitted(self.audition.tally, self.rules.bar) }
     }
 
     fn alarm(&mut self, run: Tally, at: Timestamp) -> Option<Transition> {
-        let discarded = std::mem::take(&mut self.audition).tally;
+        let (discarded, run) = (self.fresh(), run.shifted(self.offset().unwrap_or_default()));
+        (self.audition, self.swept) = (Audition::default(), None);
         let was_admitted = self.phase == Phase::Admitted;
         // A run starts and ends on bad scores, so the whole tally is the fairer figure when it too is below the bar.
         let all_poor = !was_admitted && discarded.mean().is_some_and(|mean| mean < self.rules.bar.threshold());

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Phase, Scorecard, Tally};
-use crate::{Bar, Metric};
+use super::{Finding, Phase, Scorecard, Swept, Tally};
+use crate::{Bar, Metric, Rules};
 
 pub(super) const NEVER_MEASURED: &str = "It has never been measured.";
 const BLIND: &str = "Too little of the route's traffic is known to be gradeable, so no lane is newly admitted.";
@@ -20,6 +20,30 @@ pub(super) fn drifted(run: Tally, bar: Bar) -> String {
     format!("It fell below {bar}: {} leading up to the alarm.", summary(run, bar))
 }
 
+pub(super) fn swept(swept: &Swept, rules: Rules) -> String {
+    let (bar, tally) = (rules.bar, swept.grades.tally(rules.bar.metric()));
+    if let Some(path) = &swept.unknown_field {
+        return format!("No row of its sweep has the field_path `{path}`, which is probably a typo.");
+    }
+    let Some(mean) = tally.mean() else { return "No row of its sweep got a score.".to_owned() };
+    let mut found = format!("Its {} gave {}", if swept.screen { "screen" } else { "sweep" }, summary(tally, bar));
+    if swept.lost_too_many() {
+        found += &format!(" (and {} with no answer, which count as 0 for admission)", counted(swept.lost, "row"));
+    }
+    let bound = figure(swept.lower_bound(bar.metric()).unwrap_or_default());
+    match (swept.finding(rules), swept.rows_needed(rules)) {
+        (Finding::Proven, _) => format!("{found}, with a lower bound of {bound}, which proves that it clears {bar}."),
+        _ if mean < bar.threshold() => format!("{found}, which is below {bar}."),
+        (_, Some(more)) => {
+            format!(
+                "{found}, which does not yet prove {bar}: at this level it needs about {}.",
+                counted(more, "more row")
+            )
+        }
+        (_, None) => format!("{found}, with a lower bound of {bound}; more rows like these would not prove {bar}."),
+    }
+}
+
 pub(super) fn stale(max_age: Duration) -> String {
     let seconds = max_age.as_secs();
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
@@ -30,16 +54,31 @@ pub(super) fn stale(max_age: Duration) -> String {
 impl Scorecard {
     pub(super) fn reason(&self) -> String {
         let bar = self.rules.bar;
-        match self.phase {
-            Phase::Admitted if self.suspicious() => {
-                format!("{} Its latest scores are poor.", admitted(self.audition.tally, bar))
-            }
-            Phase::Admitted => admitted(self.audition.tally, bar),
+        let proof = || self.swept.as_ref().map_or_else(|| admitted(self.fresh(), bar), |it| swept(it, self.rules));
+        let reason = match self.phase {
+            Phase::Admitted if self.suspicious() => format!("{} Its latest scores are poor.", proof()),
+            Phase::Admitted => proof(),
+            Phase::Drifted(run) if self.shown_sweep().is_some() => format!("{} {}", drifted(run, bar), proof()),
+            Phase::Unproven if self.shown_sweep().is_some() => proof(),
             Phase::Drifted(run) if self.blind || self.is_enough(self.audition.tally) => {
                 format!("{} {}", drifted(run, bar), self.obstacle())
             }
             Phase::Drifted(run) => format!("{} It is blocked until fresh scores admit it.", drifted(run, bar)),
             Phase::Unproven => self.obstacle(),
+        };
+        self.with_caveat(reason)
+    }
+
+    /// Says so when a sweep found the reference wanting.
+    pub(super) fn with_caveat(&self, reason: String) -> String {
+        let bar = self.rules.bar;
+        let mut relevant = self.calibrations.iter().filter(|it| self.reference.is_none_or(|used| used == it.reference));
+        match relevant.find(|it| it.offset_at(bar).is_none()) {
+            Some(calibration) => format!(
+                "{reason} The reference is itself below the bar, with {}, so agreement with it is not corrected.",
+                summary(calibration.reference_accuracy.tally(bar.metric()), bar)
+            ),
+            None => reason,
         }
     }
 
@@ -58,7 +97,7 @@ impl Scorecard {
             return format!("It has {summary}. {BLIND}");
         }
         let short = u64::from(self.rules.min_sample_size).saturating_sub(self.audition.tally.count);
-        let outlook = match self.audition.forecast(bar.threshold()) {
+        let outlook = match self.audition.forecast(self.live_bar()) {
             Some(more) => format!("at this level it needs about {}", counted(more.max(short), "more sample")),
             None => "that is too close to the bar to prove".to_owned(),
         };

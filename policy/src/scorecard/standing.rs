@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Profile, Scorecard, Tally, reasons};
+use super::{Phase, Profile, Scorecard, Swept, Tally, reasons};
 use crate::Timestamp;
 
 /// Fewer scores say too little, and a lane that needs more is too close to the bar to be worth hurrying.
@@ -36,6 +36,19 @@ impl Status {
     }
 }
 
+/// What a standing's score measures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Sweep,
+    /// Live answers, under graders that need no reference.
+    Live,
+    /// Live answers against the reference's, which may be wrong.
+    Agreement,
+    /// Agreement, plus the offset that a sweep measured.
+    CorrectedAgreement,
+}
+
 /// Whether a lane may serve, and why. The default is that of a lane that was never measured.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Standing {
@@ -43,6 +56,9 @@ pub struct Standing {
     /// The mean since the last alarm. Until there are `min_sample_size` such scores, the mean that explains the alarm.
     pub score: Option<f64>,
     pub score_lower_bound: Option<f64>,
+    pub basis: Option<Basis>,
+    /// Already part of `score`.
+    pub offset: Option<f64>,
     /// How many scores are behind `score`.
     pub sample_size: u64,
     /// The time of the newest evidence.
@@ -75,6 +91,8 @@ impl Default for Standing {
             status: Status::NoScorecard,
             score: None,
             score_lower_bound: None,
+            basis: None,
+            offset: None,
             sample_size: 0,
             computed_at: None,
             reason: reasons::NEVER_MEASURED.to_owned(),
@@ -99,13 +117,22 @@ impl Scorecard {
             let reason = reasons::stale(self.rules.max_age);
             return Standing { status: Status::Stale, reason, computed_at, stale_at, ..Standing::default() };
         }
-        let (status, shown, fresh) = (self.status(), self.shown(), self.audition.tally);
+        let (status, shown, fresh) = (self.status(), self.shown(), self.fresh());
+        let swept = self.shown_sweep();
+        let offset = self.offset().filter(|_| swept.is_none());
         let above_bar = fresh.mean().is_some_and(|mean| mean > self.rules.bar.threshold());
         let admissible = self.phase != Phase::Admitted && !self.blind;
         Standing {
             status,
             score: shown.mean(),
-            score_lower_bound: shown.lower_bound(),
+            score_lower_bound: swept.map_or(shown.lower_bound(), |it| it.lower_bound(self.rules.bar.metric())),
+            basis: Some(match (swept, offset, self.reference) {
+                (Some(_), ..) => Basis::Sweep,
+                (_, Some(_), _) => Basis::CorrectedAgreement,
+                (.., Some(_)) => Basis::Agreement,
+                _ => Basis::Live,
+            }),
+            offset,
             sample_size: shown.count,
             computed_at,
             reason: self.reason(),
@@ -123,14 +150,25 @@ impl Scorecard {
         match self.phase {
             Phase::Admitted => Status::Admitted,
             Phase::Drifted(_) => Status::Drifted,
+            Phase::Unproven if self.shown_sweep().is_some_and(|swept| swept.unknown_field.is_some()) => {
+                Status::InsufficientSamples
+            }
             Phase::Unproven if self.blind || !self.is_enough(self.shown()) => Status::InsufficientSamples,
             Phase::Unproven => Status::BelowMinScore,
         }
     }
 
+    /// A sweep speaks for a lane until there are enough live scores to.
+    pub(super) fn shown_sweep(&self) -> Option<&Swept> {
+        self.swept.as_ref().filter(|_| !self.is_enough(self.audition.tally))
+    }
+
     /// The scores to report. A poor lane sets off the alarm every few scores, and would otherwise look unmeasured.
     pub(super) fn shown(&self) -> Tally {
-        let fresh = self.audition.tally;
+        if let Some(swept) = self.shown_sweep() {
+            return swept.grades.tally(self.rules.bar.metric());
+        }
+        let fresh = self.fresh();
         match self.phase {
             _ if self.is_enough(fresh) => fresh,
             Phase::Drifted(_) => self.condemned,

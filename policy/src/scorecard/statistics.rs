@@ -28,6 +28,16 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    pub(super) fn new(count: u64, sum: f64) -> Self {
+        Self { count, sum }
+    }
+
+    /// As if `offset` had been added to the mean.
+    pub(super) fn shifted(self, offset: f64) -> Self {
+        let count = self.count as f64;
+        Self { sum: (self.sum + offset * count).clamp(0.0, count), ..self }
+    }
+
     pub(crate) fn push(&mut self, score: f64) {
         *self = *self + Self { count: 1, sum: score };
     }
@@ -70,7 +80,6 @@ impl Audition {
     const PROOF: f64 = 20.0;
     /// Keeps wealth, and its reciprocal, finite.
     const MAX_WEALTH: f64 = 1e12;
-    const MAX_FORECAST: u64 = 1 << 17;
 
     pub(super) fn push(&mut self, score: f64, bar: f64) {
         self.tally.push(score);
@@ -93,13 +102,19 @@ impl Audition {
             let growth = total as f64 / self.tally.count as f64;
             average(self.wealth.map(|wealth| wealth.powf(growth))) >= Self::PROOF && wilson(mean, total, Z_95).0 >= bar
         };
-        let (mut too_few, mut plenty) = (0, Some(Self::MAX_FORECAST).filter(|&most| enough(most))?);
-        while plenty - too_few > 1 {
-            let middle = too_few.midpoint(plenty);
-            if enough(middle) { plenty = middle } else { too_few = middle }
-        }
-        Some(plenty)
+        fewest(enough)
     }
+}
+
+/// The smallest count above 0 that is enough, if a practical one is.
+pub(super) fn fewest(enough: impl Fn(u64) -> bool) -> Option<u64> {
+    const MAX_FORECAST: u64 = 1 << 17;
+    let (mut too_few, mut plenty) = (0, Some(MAX_FORECAST).filter(|&most| enough(most))?);
+    while plenty - too_few > 1 {
+        let middle = too_few.midpoint(plenty);
+        if enough(middle) { plenty = middle } else { too_few = middle }
+    }
+    Some(plenty)
 }
 
 /// The alarm: a CUSUM e-detector against "the mean is at least the bar".

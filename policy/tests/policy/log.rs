@@ -13,6 +13,7 @@ fn life(rng: &mut fastrand::Rng) -> Vec<Entry> {
             grade: Grade::new(if passed { 1.0 - rng.f64() / 50.0 } else { rng.f64() }, passed),
             usage: Usage::from([(); 5].map(|()| rng.u64(..) >> rng.u32(..64))),
             latency_ms: rng.u32(..),
+            reference: rng.bool().then_some(ReferenceId::of("1111")),
             reference_usage: rng.bool().then(|| Usage::from([rng.u64(..999); 5])),
             blind: rng.u32(..20) == 0,
         };

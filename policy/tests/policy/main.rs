@@ -5,6 +5,7 @@ mod log;
 mod money;
 mod plan;
 mod scorecard;
+mod sweeps;
 mod traffic;
 
 use std::time::Duration;
@@ -21,7 +22,14 @@ fn rules(threshold: f64) -> Rules {
 
 fn sample(passed: bool) -> Sample {
     let usage = Usage { input: 100, output: 10, ..Usage::default() };
-    Sample { grade: Grade::new(f64::from(passed), passed), usage, latency_ms: 50, reference_usage: None, blind: false }
+    Sample {
+        grade: Grade::new(f64::from(passed), passed),
+        usage,
+        latency_ms: 50,
+        reference_usage: None,
+        reference: None,
+        blind: false,
+    }
 }
 
 fn live(at: Timestamp, sample: Sample) -> Entry {

@@ -1,0 +1,113 @@
+//! One example, as the API takes it and a dataset stores it.
+
+use graders::{Assertions, EvalError, GraderSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use wire::{Answer, Media, ToolCall};
+
+use crate::input;
+use crate::row::{Json, Row, list, parse, text};
+
+const MAX_ID_BYTES: usize = 256;
+const MAX_ACCEPTABLE: usize = 256;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Item {
+    pub customer_item_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
+    /// What a prompt sees as `item.NAME`.
+    #[serde(skip_serializing_if = "Row::is_empty")]
+    pub(crate) fields: Row,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_output: Option<Json>,
+    /// Further answers that are as good as `expected_output`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acceptable_outputs: Vec<Json>,
+    /// This row's own, which join the eval's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub graders: Vec<GraderSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub privacy_tier: Option<PrivacyTier>,
+    /// Kept, and never read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PrivacyTier {
+    Standard,
+    Restricted,
+}
+
+impl Item {
+    pub fn has_expected(&self) -> bool {
+        self.expected_output.is_some() || !self.acceptable_outputs.is_empty()
+    }
+
+    /// Each answer that is right.
+    pub fn expected(&self) -> Vec<Answer> {
+        self.expected_output.iter().chain(&self.acceptable_outputs).map(|written| answer(written)).collect()
+    }
+
+    pub fn assertions(&self) -> Result<Option<Assertions>, EvalError> {
+        (!self.graders.is_empty()).then(|| Assertions::new(self.graders.clone())).transpose()
+    }
+
+    /// What its input holds besides text.
+    pub fn media(&self) -> Vec<Media> {
+        let input = self.input.as_deref().and_then(Row::parse).unwrap_or_default();
+        input::parts(&input).iter().filter_map(|part| Media::of_part(&input::kind(part))).collect()
+    }
+
+    pub(crate) fn accept_any(&mut self, answers: &RawValue) {
+        let mut answers = list(answers).unwrap_or_else(|| vec![answers.to_owned()]).into_iter();
+        self.expected_output = answers.next();
+        self.acceptable_outputs = answers.collect();
+    }
+
+    /// Brings the input into the batch item's shape, and refuses what no sweep could run.
+    pub(crate) fn checked(mut self, index: usize) -> Result<Self, String> {
+        if self.customer_item_id.is_empty() {
+            self.customer_item_id = format!("row-{index}");
+        }
+        if self.customer_item_id.len() > MAX_ID_BYTES {
+            return Err(format!("its id is over the limit of {MAX_ID_BYTES} bytes"));
+        }
+        if self.acceptable_outputs.len() > MAX_ACCEPTABLE {
+            return Err(format!("it is over the limit of {MAX_ACCEPTABLE} acceptable answers"));
+        }
+        if let Some(given) = self.input.take() {
+            self.input = input::read(&given)?.map(|input| crate::row::json(&input));
+            match (&self.input, Row::parse(&given)) {
+                (Some(_), _) => {}
+                (None, Some(named)) if named.get("input").is_none_or(|it| it.get().starts_with('{')) => {
+                    self.fields.0.extend(named.0);
+                }
+                (None, _) => return Err("its input is empty".into()),
+            }
+        }
+        if self.input.is_none() && self.fields.is_empty() {
+            return Err("it has no input".into());
+        }
+        self.assertions().map_err(|error| error.to_string())?;
+        Ok(self)
+    }
+}
+
+/// An assistant's message stands for what it says or calls. Any other value is the text that is expected.
+fn answer(written: &RawValue) -> Answer {
+    let message = Row::parse(written).unwrap_or_default();
+    let call = |call: Row| {
+        let function = call.get("function").and_then(Row::parse).unwrap_or(call);
+        Some(ToolCall { name: parse(function.get("name")?)?, arguments: text(function.get("arguments")?) })
+    };
+    let calls = message.get("tool_calls").and_then(parse::<Vec<Row>>).filter(|calls| !calls.is_empty());
+    if let Some(tool_calls) = calls.and_then(|calls| calls.into_iter().map(call).collect()) {
+        return Answer { tool_calls, ..Answer::default() };
+    }
+    let said = message.get("content").filter(|_| message.get("role").is_some_and(|role| text(role) == "assistant"));
+    Answer { text: text(said.unwrap_or(written)), ..Answer::default() }
+}

@@ -14,6 +14,7 @@ const ORGS: &str = r#"
     keys.stranger = { secret_env = "STRANGER_KEY", org = "other", admin = true }
     evals.acme-eval = { org = "acme", graders = [{ kind = "exact_match" }] }
     evals.same.org = "other"
+    lanes."sim:stuck".price = { input = 50.0, output = 50.0 }
 "#;
 
 /// What the stranger, an admin of their own organization, gets by sending the owner's request.
@@ -61,6 +62,22 @@ const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("POST /v1/uploads/{id}/parts", "/v1/uploads/$upload/parts", FORM, Refused(404)),
     ("POST /v1/uploads/{id}/complete", "/v1/uploads/$upload/complete", r#"{"part_ids": []}"#, Refused(404)),
     ("POST /v1/uploads/{id}/cancel", "/v1/uploads/$spare/cancel", "", Refused(404)),
+    ("GET /v1/datasets", "/v1/datasets", "", OwnView),
+    ("GET /v1/datasets/{id}", "/v1/datasets/$dataset", "", Refused(404)),
+    ("GET /v1/datasets/{id}/items", "/v1/datasets/$dataset/items", "", Refused(404)),
+    ("GET /v1/evals", "/v1/evals", "", OwnView),
+    ("GET /v1/evals/{id}", "/v1/evals/$eval", "", Refused(404)),
+    ("GET /v1/sweeps", "/v1/sweeps", "", OwnView),
+    ("GET /v1/sweeps/{id}", "/v1/sweeps/$sweep", "", Refused(404)),
+    ("GET /v1/sweeps/{id}/scorecard", "/v1/sweeps/$sweep/scorecard", "", Refused(404)),
+    ("GET /v1/sweeps/{id}/items", "/v1/sweeps/$sweep/items", "", Refused(404)),
+    ("POST /v1/sweeps/{id}/cancel", "/v1/sweeps/$stopped/cancel", "", Refused(404)),
+    ("POST /v1/sweeps", "/v1/sweeps", r#"{"dataset_id": "$dataset", "eval_id": "$eval", "lanes": ["sim"]}"#, Refused(404)),
+    ("POST /v1/sweeps", "/v1/sweeps", r#"{"promote_from": {"sweep_id": "$sweep", "min_score": 0}}"#, Refused(404)),
+    ("POST /v1/datasets", "/v1/datasets", r#"{"file_id": "$input"}"#, Refused(404)),
+    ("POST /v1/evals", "/v1/evals", r#"{"graders": [{"kind": "wer"}]}"#, OwnChange),
+    ("DELETE /v1/datasets/{id}", "/v1/datasets/$dataset", "", Refused(404)),
+    ("DELETE /v1/evals/{id}", "/v1/evals/$eval", "", Refused(404)),
 ];
 
 const ORDER: &str = r#"{"input_file_id": "$input", "endpoint": "/v1/chat/completions", "completion_window": "24h"}"#;
@@ -88,7 +105,16 @@ async fn furnish(models: &Models) -> (Gateway, Ids) {
     models.set("stuck", |_| Reply::error(429, "rate_limit_exceeded", "later").header("retry-after", "600"));
     let cancelled = gateway.cancel(&gateway.start_batch(lines("acme", 1, "stuck")).await).await.ok().json();
     let upload = async || gateway.post("/v1/uploads", UPLOAD).await.ok().json()["id"].take();
+    let (dataset, eval) =
+        (gateway.dataset(rows(0..1)).await, gateway.create("evals", json!({"graders": [{"kind": "wer"}]})).await);
+    let sweep = gateway.sweep(&dataset, json!({"eval_id": eval, "lanes": [BEST]})).await;
+    let stopped = gateway.start_sweep(&dataset, json!({"eval_id": eval, "lanes": ["sim:stuck"]})).await;
+    gateway.post(&format!("/v1/sweeps/{stopped}/cancel"), "").await.ok();
     let ids = [
+        ("dataset", dataset.into()),
+        ("eval", eval.into()),
+        ("sweep", sweep["sweep_id"].clone()),
+        ("stopped", gateway.final_scorecard(&stopped).await["sweep_id"].take()),
         ("batch", batch["id"].clone()),
         ("input", batch["input_file_id"].clone()),
         ("output", batch["output_file_id"].clone()),
@@ -163,6 +189,15 @@ async fn a_strangers_chat_gets_none_of_the_owners_routes_evals_evidence_or_block
     let sampling = json!({"shadow_sampling": {"eval_id": "acme-eval", "rate": 1.0, "lane": BEST}});
     chat(CHEAP).with(sampling).await.assert_error(404, "eval_not_found");
     assert_eq!(owners_view(&gateway, &ids).await, before);
+}
+
+#[tokio::test]
+async fn a_strangers_sweep_reuses_none_of_the_owners_answers() {
+    let models = Models::start().await;
+    let (mut gateway, _) = furnish(&models).await;
+    gateway.use_key(STRANGER);
+    let scorecard = gateway.sweep(&gateway.dataset(rows(0..1)).await, json!({"lanes": [BEST]})).await;
+    assert_eq!(lane(&scorecard, BEST)["reused_item_count"], 0);
 }
 
 #[test]

@@ -26,5 +26,6 @@ mod routing;
 mod sdk;
 mod shared_data;
 mod streaming;
+mod sweeps;
 mod traces;
 mod webhooks;

@@ -11,7 +11,7 @@ pub(crate) fn read(path: &str) -> String {
     fs::read_to_string(folder.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
 
-fn replay(outputs: &Outputs, model: &'static str) -> impl Fn(&Call) -> Reply + use<> {
+pub(crate) fn replay(outputs: &Outputs, model: &'static str) -> impl Fn(&Call) -> Reply + use<> {
     let outputs = Arc::clone(outputs);
     move |call| Reply::text(outputs[&call.prompt()][model].as_str().unwrap())
 }

@@ -12,6 +12,7 @@ use store::{Expect, Store, Transaction};
 use wire::batch::CHAT_ENDPOINT;
 
 use crate::error::{Error, Result};
+use crate::input::Stretch;
 use crate::records::{DAY, encode, load};
 use crate::results::Side;
 use crate::survey::Problem;
@@ -32,6 +33,8 @@ pub struct Batch {
     pub(crate) entered: BTreeMap<Status, Timestamp>,
     pub input_file_id: String,
     pub(crate) input_bytes: u64,
+    /// The input in stretches that are sent side by side.
+    pub(crate) tracks: Vec<Stretch>,
     pub items: u32,
     pub(crate) model: Option<String>,
     pub terms: Terms,
@@ -93,6 +96,10 @@ impl Batch {
     pub(crate) fn enter(&mut self, status: Status, now: Timestamp) {
         self.status = status;
         self.entered.insert(status, now);
+    }
+
+    pub fn reserved_cost(&self) -> Money {
+        self.reservation.amount()
     }
 
     pub fn deadline(&self) -> Timestamp {

@@ -39,15 +39,46 @@ struct Creation {
     by_retry: bool,
 }
 
+impl Creation {
+    fn check(&self, identity: &str) -> Result<()> {
+        let message = "This Idempotency-Key was already used with a different body.".to_owned();
+        if self.identity == identity {
+            Ok(())
+        } else {
+            Err(Error::Conflict { code: "idempotency_key_reused", message })
+        }
+    }
+}
+
+impl Repeat<'_> {
+    /// Where a creation is remembered, and for how long.
+    fn slot(&self, caller: &Caller, identity: &str) -> (String, Duration) {
+        match self.idempotency_key {
+            Some(key) => (digest(&[key]), KEY_MEMORY),
+            None => (digest(&[caller.name().unwrap_or_default().as_bytes(), identity.as_bytes()]), RETRY_MEMORY),
+        }
+    }
+}
+
 impl Batches {
+    /// The batch that `create` would give without making one. It reads nothing of the order's source.
+    pub async fn created_before(&self, caller: &Caller, order: &Order, repeat: Repeat<'_>) -> Result<Option<Batch>> {
+        let (org, identity) = (&caller.org.name, order.identity()?);
+        let is_repeat = repeat.idempotency_key.is_some() || repeat.is_retry;
+        match load::<Creation>(&self.jobs.store, org, CREATIONS, &repeat.slot(caller, &identity).0).await? {
+            Some((creation, _)) if is_repeat => {
+                creation.check(&identity)?;
+                self.get(org, &creation.batch).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     pub async fn create(self: &Arc<Self>, caller: &Caller, order: &Order, repeat: Repeat<'_>) -> Result<Batch> {
         let (org, store) = (&caller.org.name, &self.jobs.store);
         self.files.check_writable().await?;
         let identity = order.identity()?;
-        let (slot, memory) = match repeat.idempotency_key {
-            Some(key) => (digest(&[key]), KEY_MEMORY),
-            None => (digest(&[caller.name().unwrap_or_default().as_bytes(), identity.as_bytes()]), RETRY_MEMORY),
-        };
+        let (slot, memory) = repeat.slot(caller, &identity);
         let mut prepared = None;
         let mut earlier_batch = None;
         loop {
@@ -56,10 +87,8 @@ impl Batches {
             if let Some((creation, _)) = &found {
                 // A slow first attempt can be overtaken by its own retry.
                 let overtaken = creation.by_retry && seen_before.as_ref() != Some(&creation.batch);
-                if creation.identity != identity {
-                    let message = "This Idempotency-Key was already used with a different body.".to_owned();
-                    return Err(Error::Conflict { code: "idempotency_key_reused", message });
-                } else if repeat.idempotency_key.is_some() || repeat.is_retry || overtaken {
+                creation.check(&identity)?;
+                if repeat.idempotency_key.is_some() || repeat.is_retry || overtaken {
                     return self.get(org, &creation.batch).await;
                 }
             }
@@ -111,8 +140,10 @@ impl Batches {
         }
         // A provider's own batch cannot be stopped at the budget, so the most that it can cost has to fit.
         let headroom = caller.org.monthly_budget.map(|_| survey.estimate.headroom).unwrap_or_default();
-        let reservation =
-            Reservation::new(if is_valid { survey.estimate.total() + headroom } else { Default::default() }, now());
+        let reservation = Reservation::new(
+            if is_valid { survey.estimate.total() + headroom + order.owner_cost } else { Default::default() },
+            now(),
+        );
         self.reserve(caller, &reservation, &mut Transaction::new(org)).await?;
 
         let file = match (file, &order.source) {
@@ -140,13 +171,15 @@ impl Batches {
             entered: BTreeMap::new(),
             input_file_id: file.key.clone(),
             input_bytes: file.bytes,
+            tracks: survey.tracks,
             items: if is_valid { survey.items } else { 0 },
             model: survey.model,
             terms: order.terms.clone(),
             seed,
             sample_bytes,
             metadata: order.metadata.clone(),
-            quote_id: order.quote_id.clone(),
+            // An owner's survey is its quote.
+            quote_id: order.quote_id.clone().or_else(|| order.owner.as_ref().map(|_| new_id("qt_"))),
             owner: order.owner.clone(),
             problems: survey.problems,
             reservation,
@@ -155,7 +188,7 @@ impl Batches {
             results_lifetime: order.results_lifetime,
             progress: Progress { eval_gate: survey.eval_gate, ..Progress::default() },
         };
-        Ok((batch, matches!(order.source, Source::Items(_)).then_some(file)))
+        Ok((batch, (!matches!(order.source, Source::File(_))).then_some(file)))
     }
 
     /// Also gives the input file, unless the items are inline. A fault in one of those is an error.
@@ -166,7 +199,7 @@ impl Batches {
         seed: u64,
     ) -> Result<(Survey, Option<File>)> {
         let (content, file) = match &order.source {
-            Source::Items(_) => (order.source.inline_content(), None),
+            Source::Items(_) | Source::Made(_) => (order.source.inline_content(), None),
             Source::File(id) => {
                 let file = self.files.get(org, id).await?;
                 if file.label.purpose != "batch" || !matches!(file.home, Home::Blob) {
@@ -199,6 +232,10 @@ impl Batches {
 
 impl Source {
     fn inline_content(&self) -> crate::Content {
-        stream::iter(if let Self::Items(lines) = self { Some(Ok(lines.clone())) } else { None }).boxed()
+        match self {
+            Self::Items(lines) => stream::iter([Ok(lines.clone())]).boxed(),
+            Self::Made(lines) => lines(),
+            Self::File(_) => stream::empty().boxed(),
+        }
     }
 }

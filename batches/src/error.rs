@@ -60,8 +60,12 @@ impl Error {
         Self::Invalid { code: code.to_owned().into(), param, message: format!("Item {index}: {message}") }
     }
 
-    pub(crate) fn not_found(kind: &'static str, id: &str) -> Self {
+    pub fn not_found(kind: &'static str, id: &str) -> Self {
         Self::NotFound { kind, id: format!("{id:.200}") }
+    }
+
+    pub fn is_missing_blob(&self) -> bool {
+        matches!(self, Self::Blobs(object_store::Error::NotFound { .. }))
     }
 
     pub(crate) fn is_lost_race(&self) -> bool {

@@ -1,10 +1,8 @@
 //! How work that is built on batches takes part in them.
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use store::Transaction;
-use upstream::Lane;
-use wire::chat::Request;
+use upstream::Receipt;
 
 use crate::{Batch, Error, ItemResult};
 
@@ -13,15 +11,13 @@ use crate::{Batch, Error, ItemResult};
 pub trait Follower: Send + Sync {
     fn creating(&self, batch: &Batch, transaction: &mut Transaction) -> Result<(), Error>;
 
-    /// An earlier answer to use, at no cost, instead of calling the lane.
-    fn recall<'a>(&'a self, batch: &'a Batch, lane: &'a Lane, request: &'a Request) -> BoxFuture<'a, Option<Bytes>>;
-
+    /// Gives the calls that it made, which are billed with the batch.
     fn saving<'a>(
         &'a self,
         batch: &'a Batch,
         results: &'a [ItemResult],
         transaction: &'a mut Transaction,
-    ) -> BoxFuture<'a, Result<(), Error>>;
+    ) -> BoxFuture<'a, Result<Vec<Receipt>, Error>>;
 
     fn settling<'a>(&'a self, batch: &'a Batch, transaction: &'a mut Transaction) -> BoxFuture<'a, Result<(), Error>>;
 }

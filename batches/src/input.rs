@@ -9,13 +9,14 @@ use wire::batch::{InputLine, Line, LineError, Lines};
 
 use crate::error::Result;
 use crate::files::{CONTENT, Content, Folder};
+use crate::{Known, Terms};
 
 pub(crate) const MAX_ITEMS: u32 = 1_000_000;
 /// The most that a chat request may have.
 const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// The lines of any stream of bytes.
-pub(crate) struct LineReader<S> {
+pub struct LineReader<S> {
     chunks: Option<S>,
     lines: Lines,
 }
@@ -47,11 +48,11 @@ impl<E, S: Stream<Item = Result<Bytes, E>> + Unpin> LineReader<S> {
     }
 
     /// For lines that the gateway wrote.
-    pub(crate) fn unlimited(chunks: S) -> Self {
+    pub fn unlimited(chunks: S) -> Self {
         Self { chunks: Some(chunks), lines: Lines::new(usize::MAX) }
     }
 
-    pub(crate) async fn next(&mut self) -> Result<Option<Line>, E> {
+    pub async fn next(&mut self) -> Result<Option<Line>, E> {
         while let Some(chunks) = &mut self.chunks {
             if let Some(line) = self.lines.take() {
                 return Ok(Some(line));
@@ -93,6 +94,11 @@ impl Input {
 impl Row {
     pub(crate) fn index(&self) -> u32 {
         self.place.first
+    }
+
+    /// Only an owner's lines are believed: a client could otherwise write its own results.
+    pub(crate) fn known(&self, terms: &Terms) -> Option<Known<'_>> {
+        Known::of_line(self.text.as_ref().filter(|_| terms.pinned)?)
     }
 
     pub(crate) fn parse(&self) -> Result<InputLine, LineError> {

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 /// Stored as pairs of a gap and a run, so that neighbours take almost no room.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ItemSet(Vec<(u32, u32)>);
+pub struct ItemSet(Vec<(u32, u32)>);
 
 impl ItemSet {
-    pub(crate) fn new(mut items: Vec<u32>) -> Self {
+    pub fn new(mut items: Vec<u32>) -> Self {
         items.sort_unstable();
         let (mut runs, mut next) = (Vec::new(), 0);
         for run in items.chunk_by(|a, b| a + 1 == *b) {
@@ -19,7 +19,7 @@ impl ItemSet {
     }
 
     /// In rising order.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = u32> {
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
         let runs = self.0.iter().scan(0, |next, (gap, length)| {
             *next += gap + length;
             Some(*next - length..*next)

@@ -1,10 +1,12 @@
 //! What a client asks for when it creates or quotes a batch.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
+use policy::Money;
 use routing::Caller;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,7 @@ use wire::GateFields;
 use wire::batch::{CHAT_ENDPOINT, inline_item, write_input_line};
 
 use crate::error::{Error, Result};
-use crate::files::{ExpiresAfter, RETENTION};
+use crate::files::{Content, ExpiresAfter, RETENTION};
 use crate::records::{DAY, digest};
 
 const FIELDS: [&str; 8] = [
@@ -37,6 +39,8 @@ pub struct Order {
     pub quote_id: Option<String>,
     /// Kept with the batch for the [`Follower`](crate::Follower).
     pub owner: Option<Value>,
+    /// What the follower expects to spend, which is reserved with the rest.
+    pub owner_cost: Money,
     /// Equal for orders that ask for the same work, however their JSON is spaced or ordered.
     pub fingerprint: String,
 }
@@ -46,6 +50,8 @@ pub enum Source {
     File(String),
     /// Inline items, already written as the lines of a file.
     Items(Bytes),
+    /// An owner's lines, which it makes again for each reading.
+    Made(Arc<dyn Fn() -> Content + Send + Sync>),
 }
 
 /// How a batch's items find their lanes, and how long they have.
@@ -78,7 +84,16 @@ impl Order {
             calls_only: false,
             window: DAY,
         };
-        Self { source, terms, metadata: None, results_lifetime: RETENTION, quote_id: None, owner: None, fingerprint }
+        Self {
+            source,
+            terms,
+            metadata: None,
+            results_lifetime: RETENTION,
+            quote_id: None,
+            owner: None,
+            owner_cost: Money::ZERO,
+            fingerprint,
+        }
     }
 
     /// The body of `POST /v1/batches` or `POST /v1/quotes/model`.

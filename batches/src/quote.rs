@@ -183,6 +183,11 @@ impl Batches {
         Ok(Quote { id, expires_at: now() + HOUR, items: survey.items, lanes, eval_gate: survey.eval_gate })
     }
 
+    /// A quote's figures for an owner's order, with nothing stored.
+    pub async fn estimate(self: &Arc<Self>, caller: &Caller, order: &Order) -> Result<Vec<LaneEstimate>> {
+        Ok(self.survey(&caller.org.name, order, QUOTE_SEED).await?.0.estimate.by_lane())
+    }
+
     /// Refuses an order whose estimate has risen by more than a tenth since its quote.
     pub(crate) async fn check_price(
         self: &Arc<Self>,

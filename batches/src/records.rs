@@ -27,7 +27,7 @@ pub struct List<T> {
 
 impl<T> List<T> {
     /// `items` holds one more than `limit` if there are more.
-    pub(crate) fn new(mut items: Vec<(String, T)>, limit: usize) -> Self {
+    pub fn new(mut items: Vec<(String, T)>, limit: usize) -> Self {
         let has_more = items.len() > limit;
         items.truncate(limit);
         let id = |item: Option<&(String, T)>| item.map(|(id, _)| id.clone());
@@ -37,17 +37,17 @@ impl<T> List<T> {
 }
 
 /// Ids with one prefix sort by age. They are not secrets: every read is checked against its organization.
-pub(crate) fn new_id(prefix: &str) -> String {
+pub fn new_id(prefix: &str) -> String {
     let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
     format!("{prefix}{micros:014x}{:016x}", fastrand::u64(..))
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Result<Bytes> {
+pub fn encode(value: &impl Serialize) -> Result<Bytes> {
     Ok(serde_json::to_vec(value)?.into())
 }
 
 /// A record's value, and what a write must expect so as to replace just that.
-pub(crate) async fn load<T: DeserializeOwned>(
+pub async fn load<T: DeserializeOwned>(
     store: &Store,
     org: &str,
     collection: &str,
@@ -60,7 +60,7 @@ pub(crate) async fn load<T: DeserializeOwned>(
     Ok(Some((serde_json::from_slice(&record.value)?, Expect::Version(record.version))))
 }
 
-pub(crate) fn digest(parts: &[&[u8]]) -> String {
+pub fn digest(parts: &[&[u8]]) -> String {
     let mut context = Context::new(&SHA256);
     for part in parts {
         context.update(&(part.len() as u64).to_le_bytes());

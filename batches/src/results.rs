@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
-use policy::Money;
+use policy::{Money, Timestamp};
 use routing::Gate;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use store::Store;
 use wire::ErrorBody;
 use wire::batch::write_compact;
-use wire::chat::Request;
 
 use crate::Batches;
 use crate::error::{Error, Result};
@@ -30,8 +29,6 @@ pub struct ItemResult {
     /// Its position among the items, from 0.
     pub index: u32,
     pub custom_id: String,
-    /// Kept only for a batch with an owner.
-    pub request: Option<Request>,
     /// The lane that had the last word.
     pub lane: Option<(Arc<str>, Gate)>,
     /// A status and body, or else why there is none.
@@ -40,7 +37,8 @@ pub struct ItemResult {
     /// Unknown in a provider's own batch.
     pub latency: Option<Duration>,
     pub cost: Option<Money>,
-    pub reused: bool,
+    /// When the answer was first given, if that was before this batch.
+    pub reused: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,17 +74,7 @@ impl ItemResult {
     /// For an item that no lane gave a response to.
     pub(crate) fn failed(index: u32, custom_id: String, code: &str, message: impl Into<String>) -> Self {
         let response = Err(ErrorBody::new("api_error", code, message));
-        Self {
-            index,
-            custom_id,
-            request: None,
-            lane: None,
-            response,
-            attempts: 0,
-            latency: None,
-            cost: None,
-            reused: false,
-        }
+        Self { index, custom_id, lane: None, response, attempts: 0, latency: None, cost: None, reused: None }
     }
 
     pub(crate) fn side(&self) -> Side {
@@ -95,7 +83,7 @@ impl ItemResult {
 
     pub(crate) fn size(&self) -> usize {
         let body = self.response.as_ref().map_or_else(|error| error.message.len(), |(_, body)| body.len());
-        body + self.custom_id.len() + self.request.as_ref().map_or(0, Request::size)
+        body + self.custom_id.len()
     }
 
     /// The line's id says where it is: in which part of which batch.
@@ -122,7 +110,7 @@ impl ItemResult {
             attempts: self.attempts,
             latency_seconds: self.latency.map(|latency| latency.as_millis() as f64 / 1000.0),
             cost: self.cost,
-            reused: self.reused,
+            reused: self.reused.is_some(),
         };
         file.extend_from_slice(br#","lanekeeper":"#);
         serde_json::to_writer(&mut *file, &extra)?;

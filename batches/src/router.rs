@@ -19,7 +19,7 @@ use crate::error::Result;
 pub(crate) struct Router {
     jobs: Arc<Jobs>,
     org: Arc<str>,
-    terms: Terms,
+    pub(crate) terms: Terms,
     gate: Option<GateFields>,
     headers: HeaderMap,
     /// Where the batch's items start in the sequence that `max_share` follows.

@@ -35,6 +35,8 @@ pub(crate) struct Survey {
     pub(crate) items: u32,
     pub(crate) problems: Vec<Problem>,
     pub(crate) estimate: Estimate,
+    /// One, or for pinned lines one for each run on the same lane, so that a slow lane holds up no other.
+    pub(crate) tracks: Vec<Stretch>,
     /// Of the first gated item.
     pub(crate) eval_gate: Option<Value>,
     /// The model that every line names, if there is one.
@@ -97,6 +99,8 @@ struct Surveyor<'a> {
     router: &'a Router,
     survey: Survey,
     pools: BTreeMap<Pool, Candidates>,
+    /// Of the last track.
+    pinned_to: Option<Arc<str>>,
     /// Each `custom_id`'s line, by a hash that is wide enough never to collide.
     ids: HashMap<(u64, u32), u32>,
     hashers: [RandomState; 2],
@@ -105,7 +109,7 @@ struct Surveyor<'a> {
 /// Only a gate that no lane passes is an error here. Faults in lines are the survey's `problems`.
 pub(crate) async fn survey(files: &Files, org: &str, router: &Router, mut input: Input) -> Result<Survey> {
     let (survey, pools, ids, hashers) = Default::default();
-    let mut surveyor = Surveyor { router, survey, pools, ids, hashers };
+    let mut surveyor = Surveyor { router, survey, pools, pinned_to: None, ids, hashers };
     while surveyor.survey.problems.len() < MAX_PROBLEMS
         && let Some(row) = input.next().await?
     {
@@ -169,6 +173,15 @@ impl Surveyor<'_> {
             survey.eval_gate = self.router.explain(&choice);
         }
         let Some(lane) = choice.lanes.first() else { return Ok(None) };
+        let pinned_to = self.router.terms.pinned.then(|| lane.key.clone());
+        match survey.tracks.last_mut().filter(|_| self.pinned_to == pinned_to) {
+            Some(track) => track.bytes.end = row.place.bytes.end,
+            None => survey.tracks.push(row.place.clone()),
+        }
+        self.pinned_to = pinned_to;
+        if row.known(&self.router.terms).is_some() {
+            return Ok(None);
+        }
         let route = choice.account.route.as_deref();
         survey.estimate.add_item(lane, expected_usage(request, route, lane), self.router.is_native(lane));
         if let Some(limit) = request.output_limit().filter(|_| self.router.is_native(lane)) {

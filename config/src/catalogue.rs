@@ -27,6 +27,13 @@ pub(crate) fn models(provider: &Provider) -> impl Iterator<Item = &'static str> 
     listed.into_iter().flat_map(|listed| listed.models().map(|model| model.id()))
 }
 
+/// Those that take chat completions, as far as their names tell: the catalogue does not say.
+pub fn chat_models(provider: &Provider) -> impl Iterator<Item = &'static str> + use<> {
+    const OTHER_USES: &str = "embed tts whisper transcribe audio realtime image moderation guard rerank ocr search codex \
+        computer-use ft: ada babbage curie davinci turbo-instruct";
+    models(provider).filter(|model| !OTHER_USES.split_whitespace().any(|word| model.to_lowercase().contains(word)))
+}
+
 /// Named one by one, because the library's own matching would take `openai-compatible` for OpenAI.
 fn catalogue_id(provider: &Provider) -> Option<&'static str> {
     match provider.preset.name {

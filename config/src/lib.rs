@@ -4,6 +4,7 @@
 
 pub mod catalogue;
 mod context;
+mod definition;
 mod document;
 mod error;
 mod load;
@@ -11,7 +12,9 @@ mod sections;
 mod types;
 mod values;
 
+pub use definition::{DefinitionError, EvalDefinition};
 pub use error::ConfigError;
+pub use sections::lanes::implied_fingerprint;
 pub use types::{
     BatchMode, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider, Route,
     Server, Store, Telemetry, Tls, Webhook, WebhookFormat, matches_pattern,

@@ -57,7 +57,8 @@ fn build(root: &Node<'_>, mut context: Context<'_>) -> Result<Config> {
     let limits = root.optional("limits", server::limits)?.unwrap_or_default();
     let telemetry = root.optional("telemetry", |node| server::telemetry(node, &mut context))?;
     let mut lanes = Lanes::read(&root, &providers)?;
-    let evals = evals::read(&root, &mut context)?;
+    let embedding_lane = root.at("server").get("embedding_lane").map(|node| lanes.for_embeddings(&node)).transpose()?;
+    let evals = evals::read(&root, &mut lanes, embedding_lane.as_deref(), &mut context)?;
     let routes = routes::read(&root, &mut lanes, &evals, &keys, &mut context)?;
     let webhooks = webhooks::read(&root, &mut context)?;
 
@@ -71,6 +72,7 @@ fn build(root: &Node<'_>, mut context: Context<'_>) -> Result<Config> {
     }
 
     context.require_variables()?;
+    let embedding_lanes = std::mem::take(&mut lanes.embedding);
     let (lanes, files, warnings) = (lanes.into_vec(), context.files.into_iter().collect(), context.warnings);
     Ok(Config {
         server,
@@ -80,6 +82,8 @@ fn build(root: &Node<'_>, mut context: Context<'_>) -> Result<Config> {
         providers,
         default_provider,
         lanes,
+        embedding_lane,
+        embedding_lanes,
         evals,
         routes,
         keys,

@@ -1,6 +1,6 @@
 //! A configuration after every name is resolved, every default applied and every limit checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, Uri};
 use policy::{Money, Price, Rate, Rules};
 use secrecy::SecretString;
-use wire::Preset;
+use wire::{Media, Preset};
 
 /// The organization of whatever names none.
 pub const DEFAULT_ORG: &str = "default";
@@ -42,6 +42,10 @@ pub struct Config {
     pub default_provider: Arc<Provider>,
     /// Those with a table in file order, then those that routes imply.
     pub lanes: Vec<Arc<Lane>>,
+    /// For `embedding_similarity` graders that name no lane.
+    pub embedding_lane: Option<Arc<str>>,
+    /// The keys of the lanes that embed, and so cannot chat.
+    pub embedding_lanes: BTreeSet<Arc<str>>,
     pub evals: Vec<Arc<Eval>>,
     /// In file order: the first match wins.
     pub routes: Vec<Arc<Route>>,
@@ -86,6 +90,7 @@ pub struct Limits {
     pub max_connections: usize,
     pub client_timeout: Duration,
     pub shadow_queue_bytes: usize,
+    pub max_sweep_items: usize,
 }
 
 impl Default for Limits {
@@ -96,6 +101,7 @@ impl Default for Limits {
             max_connections: 50_000,
             client_timeout: Duration::from_secs(30),
             shadow_queue_bytes: 256 << 20,
+            max_sweep_items: 250_000,
         }
     }
 }
@@ -153,6 +159,8 @@ pub struct Lane {
     pub params: Vec<(String, String)>,
     pub price: Price,
     pub deadlines: Deadlines,
+    /// What it takes besides text. `None` leaves that to the provider.
+    pub accepts: Option<Vec<Media>>,
     /// Changes when the key, model, params or version does, and never with the price.
     pub fingerprint: String,
 }
@@ -160,7 +168,9 @@ pub struct Lane {
 pub struct Eval {
     pub id: Arc<str>,
     pub org: Arc<str>,
+    pub name: Option<String>,
     pub graders: graders::Eval,
+    pub task: datasets::Task,
 }
 
 #[derive(Debug, Clone)]

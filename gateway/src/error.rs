@@ -6,7 +6,8 @@ use axum::response::IntoResponse;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
-use routing::{EvalGate, Refusal};
+use routing::Refusal;
+use serde_json::{Value, json};
 use store::StoreError;
 use wire::{ErrorBody, RequestError};
 
@@ -21,7 +22,8 @@ pub(crate) struct ApiError(Box<Details>);
 struct Details {
     status: StatusCode,
     body: ErrorBody,
-    eval_gate: Option<Box<EvalGate>>,
+    /// A field beyond OpenAI's, and its value.
+    extra: Option<(&'static str, Value)>,
     retry_after: Option<Duration>,
 }
 
@@ -33,7 +35,7 @@ impl ApiError {
             _ => "invalid_request_error",
         };
         let body = ErrorBody::new(kind, code, message.to_string());
-        Self(Box::new(Details { status, body, eval_gate: None, retry_after: None }))
+        Self(Box::new(Details { status, body, extra: None, retry_after: None }))
     }
 
     pub(crate) fn invalid(field: &str, message: impl ToString) -> Self {
@@ -53,6 +55,11 @@ impl ApiError {
         self
     }
 
+    pub(crate) fn with(mut self, name: &'static str, value: Value) -> Self {
+        self.0.extra = Some((name, value));
+        self
+    }
+
     pub(crate) fn retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
         self
@@ -63,10 +70,10 @@ impl ApiError {
     }
 
     pub(crate) fn response(self) -> Response<Bytes> {
-        let Details { status, body, eval_gate, retry_after } = *self.0;
+        let Details { status, body, extra, retry_after } = *self.0;
         let mut envelope = body.envelope();
-        if let Some(eval_gate) = eval_gate {
-            envelope["error"]["eval_gate"] = serde_json::json!(eval_gate);
+        if let Some((name, value)) = extra {
+            envelope["error"][name] = value;
         }
         let mut headers = HeaderMap::new();
         // The SDKs retry these statuses unless they are told that it is pointless.
@@ -134,9 +141,7 @@ impl From<Refusal> for ApiError {
             }
             Refusal::Unfolded(..) => Self::overloaded(&message),
             Refusal::NoLanePasses(eval_gate) => {
-                let mut error = new(StatusCode::CONFLICT, "no_lane_passes_eval_gate");
-                error.0.eval_gate = Some(eval_gate);
-                error
+                new(StatusCode::CONFLICT, "no_lane_passes_eval_gate").with("eval_gate", json!(eval_gate))
             }
         }
     }

@@ -129,6 +129,12 @@ impl Rule {
     }
 }
 
+/// Whether a label in an [`Assessment`](crate::Assessment) is that of a grader with this `field_path`.
+pub fn is_label_of(label: &str, field_path: &str) -> bool {
+    let rest = label.split_once(':').and_then(|(_, path)| path.strip_prefix(field_path));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+}
+
 fn intern(pattern: &str, extracts: &mut Vec<Extract>) -> Result<usize, Cause> {
     if let Some(known) = extracts.iter().position(|extract| extract.as_str() == pattern) {
         return Ok(known);

@@ -26,6 +26,7 @@ mod tool_call;
 pub use error::{Cause, EvalError, Ungradeable};
 pub use eval::{Assertions, Eval};
 pub use expectation::Expectation;
+pub use grader::is_label_of;
 pub use score::{Assessment, Graded};
 pub use similarity::Embeddings;
 pub use spec::{EvalSpec, GraderKind, GraderSpec};

@@ -85,20 +85,6 @@ impl GraderKind {
 }
 
 impl EvalSpec {
-    /// Lets `resolve` check each embedding grader's lane, or fill it in, so that the fingerprint covers the choice.
-    /// It is given the grader's position.
-    pub fn resolve_lanes<E>(
-        &mut self,
-        mut resolve: impl FnMut(usize, Option<&str>) -> Result<String, E>,
-    ) -> Result<(), E> {
-        for (index, grader) in self.graders.iter_mut().enumerate() {
-            if grader.kind == GraderKind::EmbeddingSimilarity {
-                grader.lane = Some(resolve(index, grader.lane.as_deref())?);
-            }
-        }
-        Ok(())
-    }
-
     /// Scorecards are stored under this, so a change to its input unseats every user's lanes on upgrade.
     /// Settings that are unset or at their default stay out of it.
     pub(crate) fn fingerprint(&self) -> String {

@@ -2,7 +2,9 @@
 
 mod blocks;
 mod clock;
+mod evals;
 mod events;
+mod lane_changes;
 mod ledger;
 mod meter;
 mod metrics;
@@ -11,11 +13,15 @@ mod queue;
 mod saved;
 mod scorecards;
 mod shadow;
+mod stored;
 mod traces;
+mod vectors;
 mod webhooks;
 
 pub use clock::{day, now};
+pub use evals::MAX_STORED_EVALS;
 pub use events::{Event, EventPage, Events};
+pub use lane_changes::{Changes, LaneChanges};
 pub use ledger::{Bill, Charge, Ledger, Purpose, Reservation, RouteBooks, UsageRow};
 pub use meter::RequestMeter;
 pub use metrics::Metrics;
@@ -23,3 +29,4 @@ pub use node::{Jobs, Setup};
 pub use scorecards::Scorecards;
 pub use shadow::{Findings, Shadow};
 pub use traces::{RequestSpan, Tracer};
+pub use vectors::Vectors;

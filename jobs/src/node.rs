@@ -16,7 +16,7 @@ use upstream::Buffers;
 use crate::blocks::HeldOrders;
 use crate::events::VERDICTS_TOPIC;
 use crate::saved::Saved;
-use crate::{Events, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
+use crate::{Events, LaneChanges, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Notices are only a hint, so everything is checked this often regardless.
@@ -34,6 +34,7 @@ pub struct Jobs {
     pub ledger: Ledger,
     pub events: Arc<Events>,
     pub scorecards: Scorecards,
+    pub lane_changes: Arc<LaneChanges>,
     pub shadow: Shadow,
     pub metrics: Arc<Metrics>,
     pub tracer: Option<Tracer>,
@@ -41,6 +42,8 @@ pub struct Jobs {
     pub runtime: Handle,
     pub(crate) saved: Saved,
     pub(crate) following_blocks: tokio::sync::Mutex<HeldOrders>,
+    /// Held while a snapshot is made ready, so that a reload and a new eval do not undo each other.
+    pub(crate) adopting: tokio::sync::Mutex<()>,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -60,9 +63,18 @@ impl Jobs {
         let events = Arc::new(Events::new(store.clone(), metrics.clone()));
         let saved = if store.is_shared() { Saved::open(&config.store.dir, now()) } else { Saved::default() };
         let (tracer, exporter) = Tracer::new(config.telemetry.as_ref(), &metrics).unzip();
+        let lane_changes = Arc::new(LaneChanges::new(store.clone()));
         let jobs = Arc::new(Self {
             ledger: Ledger::new(store.clone(), metrics.clone(), saved.clone()),
-            scorecards: Scorecards::new(store.clone(), events.clone(), metrics.clone(), saved.clone()),
+            scorecards: Scorecards::new(
+                store.clone(),
+                events.clone(),
+                lane_changes.clone(),
+                metrics.clone(),
+                saved.clone(),
+            ),
+            lane_changes,
+            adopting: tokio::sync::Mutex::default(),
             shadow: Shadow::new(shadow_runtimes, config.limits.shadow_queue_bytes, buffers.clone()),
             snapshot: ArcSwap::from_pointee(snapshot),
             runtime: Handle::current(),
@@ -80,6 +92,10 @@ impl Jobs {
         let snapshot = jobs.snapshot.load_full();
         jobs.recall_blocks(&snapshot).await;
         jobs.adopt(snapshot).await;
+        if jobs.store.health().available {
+            // What fails here is made up for by a later sync.
+            let _ = jobs.follow_evals().await;
+        }
         jobs.spawn(jobs.clone().keep_verdicts(notices));
         jobs.spawn(jobs.clone().keep_books());
         jobs.spawn(jobs.clone().keep_events());
@@ -99,13 +115,20 @@ impl Jobs {
 
     /// Gives a snapshot its verdicts, blocks and spend, and then makes it the one that requests see.
     pub async fn adopt(&self, snapshot: Arc<Snapshot>) {
+        let _alone = self.adopting.lock().await;
+        // An eval may have come or gone while the config was being read.
+        let updated = snapshot.with_stored_evals(self.snapshot.load().stored_evals.clone());
+        self.replace_snapshot(updated.map_or(snapshot, Arc::new)).await;
+    }
+
+    pub(crate) async fn replace_snapshot(&self, snapshot: Arc<Snapshot>) {
         self.events.webhooks.adopt(&snapshot.config.webhooks);
         self.scorecards.follow(&snapshot);
         let is_reload = !Arc::ptr_eq(&snapshot, &self.snapshot.load());
         let patience = if is_reload && self.store.is_shared() { RELOAD_PATIENCE } else { Duration::MAX };
         // If the store is down, these have nothing to add to what the node holds, and are made up for later.
         let reads = async {
-            let _ = self.follow_all_blocks(&snapshot).await;
+            let _ = self.follow_orgs(&snapshot).await;
             let _ = tokio::join!(self.ledger.flush(&snapshot, &self.events), self.scorecards.sync(true));
         };
         let _ = timeout(patience, reads).await;
@@ -149,6 +172,7 @@ impl Jobs {
         let synced = self.scorecards.sync(false).await;
         self.scorecards.review(false);
         self.ledger.flush(&self.snapshot.load_full(), &self.events).await?;
+        self.lane_changes.flush(&self.snapshot.load_full()).await?;
         synced?;
         self.events.flush().await
     }
@@ -191,9 +215,13 @@ impl Jobs {
                 // One full sync answers all the notices that have come so far.
                 notices = notices.resubscribe();
             }
-            let blocks = async { if full { self.follow_all_blocks(&self.snapshot.load_full()).await } else { Ok(()) } };
+            let follow = async {
+                self.follow_orgs(&self.snapshot.load_full()).await?;
+                self.follow_evals().await
+            };
+            let followed = if full { follow.await } else { Ok(()) };
             // The store logs its own outages, once each.
-            let synced = blocks.await.and(self.scorecards.sync(full).await);
+            let synced = followed.and(self.scorecards.sync(full).await);
             if full {
                 full_due = Instant::now() + synced.map_or(Duration::ZERO, |()| FULL_SYNC_EVERY);
             }
@@ -205,6 +233,8 @@ impl Jobs {
         loop {
             sleep(self.sync_interval()).await;
             let flushed = self.ledger.flush(&self.snapshot.load_full(), &self.events).await;
+            // What fails here stays unsent, and the store logs its own outages.
+            let _ = self.lane_changes.flush(&self.snapshot.load_full()).await;
             if let (Err(error), false) = (&flushed, std::mem::replace(&mut failing, flushed.is_err())) {
                 tracing::warn!(%error, "spend is being held on this node until the store takes it");
             }
@@ -245,9 +275,10 @@ impl Jobs {
         }
     }
 
-    async fn follow_all_blocks(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
+    async fn follow_orgs(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
         for org in snapshot.orgs.values() {
             self.follow_blocks(org).await?;
+            self.scorecards.deliver_sweeps(org).await?;
         }
         Ok(())
     }

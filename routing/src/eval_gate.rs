@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use policy::{Metric, Rules, Standing, Timestamp};
+use policy::{Basis, Metric, Rules, Standing, Timestamp};
 use serde::Serialize;
 use upstream::Lane;
 
@@ -28,6 +28,8 @@ pub struct LaneStanding {
     pub status: &'static str,
     score: Option<f64>,
     score_lower_bound: Option<f64>,
+    score_basis: Option<Basis>,
+    agreement_offset: Option<f64>,
     sample_size: u64,
     p95_latency_seconds: Option<f64>,
     computed_at: Option<String>,
@@ -97,6 +99,8 @@ impl LaneStanding {
             status: if block.is_some() { "blocked" } else { standing.status.as_str() },
             score: standing.score,
             score_lower_bound: standing.score_lower_bound,
+            score_basis: standing.basis,
+            agreement_offset: standing.offset,
             sample_size: standing.sample_size,
             p95_latency_seconds: standing.p95_latency.map(|latency| latency.as_secs_f64()),
             computed_at: standing.computed_at.map(iso_time),

@@ -42,9 +42,17 @@ impl Lanes {
             )));
         }
         let by_key = configured.iter().map(|lane| (lane.key.clone(), lane.clone())).collect();
+        configured.retain(|lane| !config.embedding_lanes.contains(&lane.key));
         Ok(Self { configured, by_key, providers, default_provider, named: ArcSwap::default() })
     }
 
+    /// The configured lanes, and those that clients have named lately.
+    pub fn in_use(&self) -> Vec<Arc<Lane>> {
+        let named = self.named.load();
+        self.configured.iter().chain(named.values().filter(|lane| lane.config.is_none())).cloned().collect()
+    }
+
+    /// Those that can chat.
     pub fn configured(&self) -> &[Arc<Lane>] {
         &self.configured
     }

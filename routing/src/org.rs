@@ -53,14 +53,18 @@ impl Eval {
 
     /// The name of a lane's shared log. It changes with whatever would change the lane's scores.
     pub fn log(&self, lane: &Lane) -> Option<String> {
-        let lane = lane.config.as_ref()?;
-        Some(format!(
+        lane.config.is_some().then(|| self.log_once_configured(lane))
+    }
+
+    /// The same for any lane, though only a configured lane's log is read.
+    pub fn log_once_configured(&self, lane: &Lane) -> String {
+        format!(
             "eval/{}/{}/{:.12}{:.12}",
             self.config.id,
             lane.key,
             self.config.graders.fingerprint(),
-            lane.fingerprint
-        ))
+            lane.fingerprint()
+        )
     }
 }
 

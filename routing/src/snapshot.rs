@@ -7,13 +7,15 @@ use config::{Config, DEFAULT_ORG};
 use foldhash::HashMap;
 use ring::digest::{SHA256, digest};
 use secrecy::ExposeSecret;
-use upstream::SetupError;
+use upstream::{Lane, SetupError};
 
 use crate::{Caller, Eval, Lanes, Org, Route};
 
 pub struct Snapshot {
     pub config: Config,
-    pub lanes: Lanes,
+    pub lanes: Arc<Lanes>,
+    /// Those made through the API. Each organization has them beside the config's.
+    pub stored_evals: Vec<Arc<config::Eval>>,
     pub orgs: BTreeMap<Arc<str>, Arc<Org>>,
     /// By the digest of their secret, so the time a lookup takes says nothing about any secret's bytes.
     callers: HashMap<[u8; 32], Arc<Caller>>,
@@ -30,11 +32,27 @@ pub struct SnapshotError {
 impl Snapshot {
     /// Health, counters, spend and blocks carry over from `previous`. No lane is admitted until verdicts are published.
     pub fn new(config: Config, previous: Option<&Self>) -> Result<Self, SnapshotError> {
-        let lanes = Lanes::new(&config, previous.map(|previous| &previous.lanes))?;
+        let lanes = Arc::new(Lanes::new(&config, previous.map(|previous| &*previous.lanes))?);
+        let stored_evals = previous.map(|previous| previous.stored_evals.clone()).unwrap_or_default();
+        Ok(Self::assemble(config, lanes, stored_evals, previous))
+    }
+
+    /// A new snapshot on the same config and connections, unless this one has just these evals.
+    pub fn with_stored_evals(&self, stored_evals: Vec<Arc<config::Eval>>) -> Option<Self> {
+        let is_same = stored_evals.iter().map(Arc::as_ptr).eq(self.stored_evals.iter().map(Arc::as_ptr));
+        (!is_same).then(|| Self::assemble(self.config.clone(), self.lanes.clone(), stored_evals, Some(self)))
+    }
+
+    fn assemble(
+        config: Config,
+        lanes: Arc<Lanes>,
+        stored_evals: Vec<Arc<config::Eval>>,
+        previous: Option<&Self>,
+    ) -> Self {
         let old_org = |name: &str| previous.and_then(|previous| previous.orgs.get(name)).map(|org| &**org);
         let mut orgs: BTreeMap<_, _> =
             config.orgs.iter().map(|(name, org)| (name.clone(), Org::new(name.clone(), org, old_org(name)))).collect();
-        for eval in &config.evals {
+        for eval in stored_evals.iter().chain(&config.evals) {
             if let Some(org) = orgs.get_mut(&eval.org) {
                 org.evals.insert(eval.id.clone(), Arc::new(Eval::new(eval.clone())));
             }
@@ -59,7 +77,15 @@ impl Snapshot {
         }
         let anonymous = (orgs.get(DEFAULT_ORG).filter(|_| config.keys.is_empty()))
             .map(|org| Arc::new(Caller { key: None, org: org.clone(), rate_limit: Arc::default() }));
-        Ok(Self { config, lanes, orgs, callers, anonymous })
+        Self { config, lanes, stored_evals, orgs, callers, anonymous }
+    }
+
+    /// The lane that an `embedding_similarity` grader means, or what is wrong with its `lane`.
+    pub fn embedding_lane(&self, name: Option<&str>) -> Result<Arc<Lane>, &'static str> {
+        let name = name.or(self.config.embedding_lane.as_deref()).ok_or("needs a lane, or server.embedding_lane")?;
+        let lane = self.lanes.split(name).map(|_| self.lanes.resolve(name));
+        let lane = lane.ok_or("must be `provider:model`, with a configured provider")?;
+        lane.price.is_some().then_some(lane).ok_or("has no known price; give it one in the config")
     }
 
     pub fn caller(&self, secret: &[u8]) -> Option<&Arc<Caller>> {

@@ -5,7 +5,7 @@ use http::{HeaderMap, Uri, request::Parts};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// One call to the chat endpoint.
+/// One call to the chat or embeddings endpoint.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub model: String,

@@ -61,6 +61,17 @@ impl Reply {
         Self::answer(Message::ToolCalls(tools.collect()), "tool_calls")
     }
 
+    /// One vector for each text of an embeddings call, at a token a word.
+    pub fn embeddings(call: &crate::Call, embed: impl Fn(&str) -> Vec<f32>) -> Self {
+        let body = call.json();
+        let texts = Vec::from_iter(body["input"].as_array().into_iter().flatten().filter_map(Value::as_str));
+        let data = texts.iter().enumerate().map(|(index, text)| json!({"index": index, "embedding": embed(text)}));
+        let tokens: usize = texts.iter().map(|text| text.split_whitespace().count()).sum();
+        Self::json(
+            json!({"object": "list", "data": Vec::from_iter(data), "usage": {"prompt_tokens": tokens}}).to_string(),
+        )
+    }
+
     /// An error in OpenAI's envelope.
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         Self::json(error_envelope(status, code, message).to_string()).status(status)

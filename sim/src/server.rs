@@ -75,7 +75,9 @@ impl Server {
 
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Failure> {
         match (request.method(), request.uri().path()) {
-            (&Method::POST, path) if path.ends_with("/chat/completions") => self.chat(request).await,
+            (&Method::POST, path) if path.ends_with("/chat/completions") || path.ends_with("/embeddings") => {
+                self.chat(request).await
+            }
             (&Method::GET, "/health") => json_response(StatusCode::OK, &json!({"status": "ok"})),
             (&Method::GET, "/v1/models") => {
                 let model = json!({"id": "simulated", "object": "model", "created": 0, "owned_by": "simulated"});

@@ -12,6 +12,7 @@ mod reports;
 mod response;
 mod s3;
 mod socket;
+mod sweeps;
 mod tls;
 mod wait;
 
@@ -32,6 +33,7 @@ pub(crate) use self::{
     response::Response,
     s3::S3,
     socket::Socket,
+    sweeps::{lane, row_of, rows},
     tls::Authority,
     wait::{Latch, eventually, in_time},
 };

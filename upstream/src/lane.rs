@@ -1,6 +1,8 @@
 //! Providers and lanes, with everything that a call needs prepared in advance.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytes::Bytes;
 use config::{BatchMode, Deadlines};
@@ -9,7 +11,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use policy::{Discount, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::chat::{Delivery, Target};
+use wire::chat::{Delivery, ModelVersion, Target};
 use wire::{BatchApi, Spliced};
 
 use crate::health::Health;
@@ -22,6 +24,7 @@ pub struct Provider {
     pub config: Arc<config::Provider>,
     pub(crate) origin: Origin,
     chat_path: Uri,
+    embeddings_path: Uri,
     pub(crate) headers: HeaderMap,
 }
 
@@ -40,6 +43,8 @@ pub struct Lane {
     pub(crate) health: Arc<Health>,
     /// Apart from the clients' health, so that trouble with mirrored calls never changes who serves a client.
     pub(crate) shadow_health: Arc<Health>,
+    /// The [`ModelVersion`] of its latest answer, or 0.
+    reported_model: AtomicU32,
 }
 
 impl Provider {
@@ -54,8 +59,9 @@ impl Provider {
             bearer.set_sensitive(true);
             headers.insert(AUTHORIZATION, bearer);
         }
-        let chat_path = endpoint(&config.base_url, "chat/completions").ok_or(SetupError::Address)?;
-        Ok(Self { config, origin, chat_path, headers })
+        let [chat_path, embeddings_path] =
+            ["chat/completions", "embeddings"].map(|path| endpoint(&config.base_url, path).ok_or(SetupError::Address));
+        Ok(Self { config, origin, chat_path: chat_path?, embeddings_path: embeddings_path?, headers })
     }
 
     pub(crate) fn chat_request(&self, body: Spliced, forwarded: &HeaderMap) -> Request<Spliced> {
@@ -66,6 +72,12 @@ impl Provider {
         for (name, value) in forwarded.iter().filter(|(name, _)| !self.headers.contains_key(*name)) {
             request.headers_mut().append(name, value.clone());
         }
+        request
+    }
+
+    pub(crate) fn embeddings_request(&self, body: Bytes) -> Request<Bytes> {
+        let mut request = self.chat_request(Bytes::new().into(), &HeaderMap::new()).map(|_| body);
+        *request.uri_mut() = self.embeddings_path.clone();
         request
     }
 
@@ -122,6 +134,7 @@ impl Lane {
             deadlines: provider.config.deadlines,
             health: Arc::default(),
             shadow_health: Arc::default(),
+            reported_model: AtomicU32::new(0),
             provider,
         }
     }
@@ -155,6 +168,29 @@ impl Lane {
     /// The body that this lane's provider gets for a request.
     pub fn body_for(&self, request: &wire::chat::Request) -> Spliced {
         request.outgoing(&self.target, Delivery::AsAsked).body
+    }
+
+    /// The provider's name for it.
+    pub fn model(&self) -> &str {
+        let named = || self.key.split_once(':').map_or(&*self.key, |(_, model)| model);
+        self.config.as_ref().map_or_else(named, |config| &config.model)
+    }
+
+    /// For a lane that the config lacks, the one that it would have if a route named it.
+    pub fn fingerprint(&self) -> String {
+        let implied = || config::implied_fingerprint(&self.key, self.model());
+        self.config.as_ref().map_or_else(implied, |config| config.fingerprint.clone())
+    }
+
+    pub fn reported_model(&self) -> Option<ModelVersion> {
+        NonZeroU32::new(self.reported_model.load(Relaxed)).map(ModelVersion)
+    }
+
+    /// It is written only when it changes, since every worker reads this cache line.
+    pub(crate) fn note_model(&self, model: Option<ModelVersion>) {
+        if let Some(ModelVersion(new)) = model.filter(|_| model != self.reported_model()) {
+            self.reported_model.store(new.get(), Relaxed);
+        }
     }
 
     pub fn cooling(&self, now: Instant) -> Option<Cooling> {

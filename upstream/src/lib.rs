@@ -2,6 +2,7 @@
 
 mod attempt;
 mod buffers;
+mod embed;
 mod failover;
 mod failure;
 mod headers;
@@ -16,6 +17,7 @@ mod transfer;
 
 pub use attempt::{Call, Reply, Whole};
 pub use buffers::{Buffers, Collector, Overflow};
+pub use embed::embed;
 pub use failover::{call_for_batch, dispatch, mirror};
 pub use failure::{Failure, Fault};
 pub use headers::forwarded;

@@ -94,6 +94,7 @@ impl<M: Meter> Tab<M> {
         if call.health().is_some_and(|health| health.succeeded(now)) {
             tracing::info!(lane = &*call.lane.key, "lane recovered");
         }
+        call.lane.note_model(self.reader.transcript.model());
         self.settle(call, Outcome::Answered, now)
     }
 

@@ -32,7 +32,7 @@ pub(crate) struct Blobs {
 
 /// The blobs that one record owns. They are removed together.
 #[derive(Clone)]
-pub(crate) struct Folder {
+pub struct Folder {
     blobs: Blobs,
     path: Path,
 }
@@ -87,7 +87,7 @@ impl Folder {
         self.path.clone().join(name)
     }
 
-    pub(crate) async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
+    pub async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
         self.blobs.objects.put(&self.at(name), bytes.into()).await?;
         Ok(())
     }
@@ -122,11 +122,11 @@ impl Folder {
         Ok(size)
     }
 
-    pub(crate) async fn get(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+    pub async fn get(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
         Ok(self.blobs.objects.get_range(&self.at(name), range).await?)
     }
 
-    pub(crate) fn read(&self, name: &str, range: Range<u64>) -> Content {
+    pub fn read(&self, name: &str, range: Range<u64>) -> Content {
         self.read_all(stream::iter([Ok((name.to_owned(), range))]))
     }
 
@@ -167,7 +167,7 @@ impl Folder {
     }
 
     /// For when retention would remove the folder anyway, only later.
-    pub(crate) async fn discard(&self) {
+    pub async fn discard(&self) {
         if let Err(error) = self.remove().await {
             tracing::warn!(%error, "files could not be removed yet");
         }

@@ -15,8 +15,8 @@ use serde_json::Value;
 use store::{Expect, Page, Store, Transaction};
 use upstream::{ApiError, Provider};
 
-pub(crate) use blobs::{Blobs, Folder};
-pub use blobs::{Content, OpenError};
+pub(crate) use blobs::Blobs;
+pub use blobs::{Content, Folder, OpenError};
 pub use record::{ExpiresAfter, File, Label};
 pub(crate) use record::{Home, MAX_BATCH_BYTES, RETENTION};
 pub use uploads::NewUpload;
@@ -53,7 +53,7 @@ impl Files {
         self.blobs.as_ref().ok_or(Error::Disabled("on Redis they need store.files_url, a place that every node shares"))
     }
 
-    pub(crate) fn folder(&self, org: &str, id: &str) -> Result<Folder> {
+    pub fn folder(&self, org: &str, id: &str) -> Result<Folder> {
         Ok(self.blobs()?.folder(org, id))
     }
 
@@ -65,7 +65,7 @@ impl Files {
     }
 
     /// A folder for a record that is about to be written.
-    pub(crate) async fn new_folder(&self, org: &str, collection: &'static str, id: &str) -> Result<Folder> {
+    pub async fn new_folder(&self, org: &str, collection: &'static str, id: &str) -> Result<Folder> {
         self.check_writable().await?;
         let mut transaction = Transaction::new(org);
         retention::watch(&mut transaction, collection, id);

@@ -64,10 +64,6 @@ pub(super) async fn execute(run: &Run, item: Item) -> Finished {
 impl<'a> Attempts<'a> {
     async fn until_done(&mut self) -> Option<()> {
         let (run, mut strikes, mut last_failure) = (self.run, 0, None);
-        if let Some(result) = self.recall().await {
-            self.finished.result = Some(result);
-            return Some(());
-        }
         loop {
             let Turn { choice, lane, slot, unsaved } = match run.halted.run_until_cancelled(self.next_turn()).await? {
                 Ok(Some(turn)) => turn,
@@ -155,13 +151,6 @@ impl<'a> Attempts<'a> {
         Ok(None)
     }
 
-    async fn recall(&self) -> Option<ItemResult> {
-        let follower = self.run.batches.follower_of(&self.run.batch)?;
-        let (choice, lane) = self.choose().await.ok()??;
-        let body = follower.recall(&self.run.batch, &lane, &self.item.line.request).await?;
-        Some(ItemResult { reused: true, ..self.result(&choice, &lane, 200, body) })
-    }
-
     async fn call(&mut self, choice: &Choice<'_>, lane: &Arc<Lane>) -> Result<Whole, Box<Failure>> {
         let (request, buffers) = (&self.item.line.request, &self.run.batches.jobs.buffers);
         let call = Call { request, headers: &HeaderMap::new(), keep_answer: self.item.pick.is_some(), buffers };
@@ -181,13 +170,12 @@ impl<'a> Attempts<'a> {
         ItemResult {
             index: *index,
             custom_id: line.custom_id.clone(),
-            request: self.run.batch.owner.as_ref().map(|_| line.request.clone()),
             lane: Some((lane.key.clone(), choice.account.promise.gate(lane))),
             response: Ok((status, body)),
             attempts: self.count,
             latency: charges.last().map(|charge| charge.receipt.latency),
             cost: charges.iter().map(|charge| charge.receipt.cost).sum(),
-            reused: false,
+            reused: None,
         }
     }
 

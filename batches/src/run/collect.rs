@@ -36,7 +36,6 @@ const MAX_REFUSALS: u32 = 10;
 /// An item of a unit that has no result yet.
 struct Pending<'a> {
     custom_id: String,
-    request: Option<wire::chat::Request>,
     input_tokens: u64,
     group: &'a Group,
     executions: u8,
@@ -197,8 +196,7 @@ impl Collector<'_> {
             (Marks::load(run, &self.saver.progress).await?, unit.read(run), HashMap::default());
         while let Some((index, line, group)) = items.next().await? {
             let (mark, input_tokens) = (marks.get(index), line.request.estimated_input_tokens());
-            let request = run.batch.owner.is_some().then_some(line.request);
-            let item = Pending { custom_id: line.custom_id, request, input_tokens, group, executions: mark.executions };
+            let item = Pending { custom_id: line.custom_id, input_tokens, group, executions: mark.executions };
             pending.extend((!mark.done).then_some((index, item)));
         }
         let files = batch.into_iter().flat_map(|batch| [&batch.output_file_id, &batch.error_file_id]).flatten();
@@ -299,8 +297,8 @@ impl Collector<'_> {
     }
 
     fn result(&self, index: u32, item: Pending<'_>, response: Result<(u16, Bytes), ErrorBody>) -> ItemResult {
-        let Pending { custom_id, request, group, executions, .. } = item;
+        let Pending { custom_id, group, executions, .. } = item;
         let (lane, attempts) = (Some((self.open.lane.clone(), group.gate)), executions.into());
-        ItemResult { index, custom_id, request, lane, response, attempts, latency: None, cost: None, reused: false }
+        ItemResult { index, custom_id, lane, response, attempts, latency: None, cost: None, reused: None }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jobs::now;
 use parking_lot::Mutex;
+use routing::Caller;
 use serde::{Deserialize, Serialize};
 use store::{Lease, Store, StoreError, Transaction};
 use tokio::sync::Notify;
@@ -220,13 +221,21 @@ async fn work(run: &Arc<Run>, saver: &mut Saver) -> Result<Next> {
 }
 
 fn is_hopeless(error: &Error, batch: &Batch) -> bool {
-    let is_gone = matches!(error, Error::Blobs(object_store::Error::NotFound { .. }));
-    is_gone || (!error.is_lost_race() && now() > batch.deadline() + 2 * HOUR)
+    error.is_missing_blob() || (!error.is_lost_race() && now() > batch.deadline() + 2 * HOUR)
 }
 
 impl Run {
     pub(super) fn stop(&self) -> Option<Stop> {
         *self.stop.lock()
+    }
+
+    /// What has been spent is charged to the organization even if its key has since been removed.
+    pub(super) fn payer(&self) -> Result<Arc<Caller>> {
+        let keyless = || {
+            let org = self.batches.jobs.snapshot.load().orgs.get(&self.batch.org)?.clone();
+            Some(Arc::new(Caller { key: None, org, rate_limit: Arc::default() }))
+        };
+        self.router.caller().or_else(keyless).ok_or_else(|| Error::not_found("organization", &self.batch.org))
     }
 
     pub(super) fn halt(&self, stop: Stop) {

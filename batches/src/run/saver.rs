@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jobs::{Charge, Purpose};
-use routing::Account;
+use routing::{Account, Gate};
 use store::{Expect, Transaction};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep};
@@ -108,12 +108,16 @@ impl Saver {
 
     /// Saves the progress and whatever is waiting, together with the transaction's own writes.
     pub(super) async fn commit(&mut self, mut transaction: Transaction) -> Result<()> {
-        let (run, Waiting { results, charges, unsaved, .. }) = (self.run.clone(), std::mem::take(&mut self.waiting));
+        let (run, Waiting { results, mut charges, unsaved, .. }) =
+            (self.run.clone(), std::mem::take(&mut self.waiting));
         if !results.is_empty() {
             let part = self.write_part(&results).await?;
             transaction.append(&results::log(&run.batch.id), vec![encode(&part)?], None);
             if let Some(follower) = run.batches.follower_of(&run.batch) {
-                follower.saving(&run.batch, &results, &mut transaction).await?;
+                for receipt in follower.saving(&run.batch, &results, &mut transaction).await? {
+                    let account = Account::recalled(run.payer()?, None, &receipt.lane, Gate::Ungated);
+                    charges.push(Charge { account, purpose: Purpose::Shadow, receipt });
+                }
             }
         }
         self.tally(&results, &charges);
@@ -165,7 +169,7 @@ impl Saver {
                 let lane = progress.lane(key);
                 lane.completed += completed;
                 lane.failed += 1 - completed;
-                lane.reused += u32::from(result.reused);
+                lane.reused += u32::from(result.reused.is_some());
                 lane.retries = lane.retries.saturating_add(result.attempts.saturating_sub(1));
             }
         }

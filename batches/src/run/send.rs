@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use tokio::sync::{Mutex, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout_at;
@@ -21,6 +22,8 @@ use crate::survey::{Draw, Spare};
 
 /// Items that one batch has in hand, counting a larger one once for each `BYTES_PER_PLACE`.
 const WINDOW: usize = 256;
+/// The least that one of its tracks has.
+const MIN_WINDOW: usize = 32;
 const BYTES_PER_PLACE: usize = 64 << 10;
 /// Mirrored calls do not adapt to 429s, so fewer sampled items are open at once.
 const SAMPLE_WINDOW: usize = 16;
@@ -46,12 +49,16 @@ pub(super) async fn send(run: &Arc<Run>, saver: &mut Saver) -> Result<()> {
         // The grades must have their say before the rest is sent. If the store is away, this node has them anyway.
         let _ = run.batches.jobs.flush().await;
     }
-    let (mut crew, finished) = Crew::new(run, WINDOW);
-    let feeding = async {
-        let fed = send_rest(run, &mut crew, &marks, &saver).await;
-        crew.finish_after(fed).await
-    };
-    let all_sent = tokio::try_join!(feeding, save_as_they_finish(finished, &saver))?.0?;
+    let tracks = run.batch.tracks.iter().map(|track| async {
+        let (mut crew, finished) = Crew::new(run, (WINDOW / run.batch.tracks.len()).max(MIN_WINDOW));
+        let feeding = async {
+            let fed = send_rest(run, track, &mut crew, &marks, &saver).await;
+            crew.finish_after(fed).await
+        };
+        tokio::try_join!(feeding, save_as_they_finish(finished, &saver)).map(|(fed, ())| fed)
+    });
+    let fed: Result<Vec<bool>> = try_join_all(tracks).await?.into_iter().collect();
+    let all_sent = !fed?.contains(&false);
 
     let saver = saver.into_inner();
     saver.progress.all_sent = all_sent && !run.halted.is_cancelled();
@@ -95,9 +102,15 @@ async fn is_needed(run: &Run, crew: &mut Crew, spare: &Spare) -> bool {
 }
 
 /// False if some items were left for another pass.
-async fn send_rest(run: &Run, crew: &mut Crew, marks: &Marks, saver: &Mutex<&mut Saver>) -> Result<bool> {
+async fn send_rest(
+    run: &Run,
+    track: &Stretch,
+    crew: &mut Crew,
+    marks: &Marks,
+    saver: &Mutex<&mut Saver>,
+) -> Result<bool> {
     let mut all_sent = true;
-    let mut input = Input::new(&run.folder, &Stretch::whole(run.batch.input_bytes));
+    let mut input = Input::new(&run.folder, track);
     let (mut drafts, mut explained) = (Drafts::new(&saver.lock().await.progress), None);
     while !run.halted.is_cancelled()
         && let Some(row) = input.next().await?
@@ -107,6 +120,11 @@ async fn send_rest(run: &Run, crew: &mut Crew, marks: &Marks, saver: &Mutex<&mut
             continue;
         }
         let line = checked(&row)?;
+        if let Some(known) = row.known(&run.batch.terms) {
+            // Nobody listens only once the run has failed.
+            let _ = crew.finished.send(known.result(index, line).into()).await;
+            continue;
+        }
         let choice = match run.router.choose(index, &line.request).await {
             Ok(choice) => choice,
             Err(refusal) => {

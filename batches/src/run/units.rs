@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::{Stream, stream};
 use jobs::now;
 use policy::Timestamp;
-use routing::{Account, Caller, Gate};
+use routing::{Account, Gate};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::{Expect, Transaction};
@@ -327,15 +327,8 @@ impl Unit {
 }
 
 impl Group {
-    /// What has been spent is charged to the organization even if its key or route has since been removed.
     pub(super) fn account(&self, run: &Run, lane: &Arc<Lane>) -> Result<Account> {
-        let keyless = || {
-            let org = run.batches.jobs.snapshot.load().orgs.get(&run.batch.org)?.clone();
-            Some(Arc::new(Caller { key: None, org, rate_limit: Arc::default() }))
-        };
-        let caller =
-            run.router.caller().or_else(keyless).ok_or_else(|| Error::not_found("organization", &run.batch.org))?;
-        Ok(Account::recalled(caller, self.route.as_deref(), lane, self.gate))
+        Ok(Account::recalled(run.payer()?, self.route.as_deref(), lane, self.gate))
     }
 }
 

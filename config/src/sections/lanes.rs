@@ -1,10 +1,11 @@
 //! `[lanes."PROVIDER:NAME"]`, and the lanes that routes imply.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use policy::Price;
 use ring::digest::{Context as Digest, SHA256};
-use wire::GateFields;
+use wire::{GateFields, Media};
 
 use super::providers::answer_deadlines;
 use super::{ByName, price};
@@ -14,7 +15,7 @@ use crate::{Lane, Provider, catalogue};
 
 const MAX_KEY_BYTES: usize = 256;
 
-const KEYS: &[&str] = &["price", "model", "params", "version", "first_byte_timeout", "idle_timeout"];
+const KEYS: &[&str] = &["price", "model", "params", "version", "accepts", "first_byte_timeout", "idle_timeout"];
 
 /// Request fields that belong to the client.
 const CLIENT_FIELDS: [&str; 4] = ["model", "messages", "stream", "stream_options"];
@@ -23,11 +24,12 @@ pub(crate) struct Lanes<'a> {
     providers: &'a ByName<Provider>,
     in_order: Vec<Arc<Lane>>,
     by_key: ByName<Lane>,
+    pub(crate) embedding: BTreeSet<Arc<str>>,
 }
 
 impl<'a> Lanes<'a> {
     pub(crate) fn read(root: &Table<'_>, providers: &'a ByName<Provider>) -> Result<Self> {
-        let mut lanes = Self { providers, in_order: Vec::new(), by_key: ByName::new() };
+        let mut lanes = Self { providers, in_order: Vec::new(), by_key: ByName::new(), embedding: BTreeSet::new() };
         for (key, node) in root.named("lanes")? {
             let (provider, name) = lanes.split(key, &node)?;
             let table = node.table(KEYS)?;
@@ -37,7 +39,9 @@ impl<'a> Lanes<'a> {
             let params = table.optional("params", params)?.unwrap_or_default();
             let version = table.optional("version", Node::text)?.unwrap_or_default();
             let deadlines = answer_deadlines(&table, provider.deadlines)?;
-            lanes.add(Lane { deadlines, ..lane(key, provider, model, params, version, price) });
+            let accepts =
+                table.optional("accepts", |node| node.list(media))?.map(|it| it.into_iter().flatten().collect());
+            lanes.add(Lane { deadlines, accepts, ..lane(key, provider, model, params, version, price) });
         }
         Ok(lanes)
     }
@@ -65,6 +69,13 @@ impl<'a> Lanes<'a> {
                 None => error,
             }
         })
+    }
+
+    /// The key of a lane that is named for embeddings.
+    pub(crate) fn for_embeddings(&mut self, node: &Node<'_>) -> Result<Arc<str>> {
+        let key = Arc::clone(&self.resolve(node)?.key);
+        self.embedding.insert(Arc::clone(&key));
+        Ok(key)
     }
 
     pub(crate) fn into_vec(self) -> Vec<Arc<Lane>> {
@@ -107,7 +118,19 @@ fn lane(
         params,
         price,
         deadlines: provider.deadlines,
+        accepts: None,
     }
+}
+
+/// `None` for text, which every lane takes.
+fn media(node: &Node<'_>) -> Result<Option<Media>> {
+    let kinds = [Media::Image, Media::Document, Media::Audio, Media::Video].map(|kind| (kind.as_str(), Some(kind)));
+    node.choice(&[&[("text", None)][..], &kinds].concat())
+}
+
+/// The fingerprint that a model with no table would have as a lane of a route.
+pub fn implied_fingerprint(key: &str, model: &str) -> String {
+    fingerprint(key, model, "", &[])
 }
 
 /// Scorecards are stored under this value, so a change to the recipe would discard every one of them.

@@ -24,8 +24,10 @@ pub(crate) fn server(
     has_keys: bool,
     context: &mut Context<'_>,
 ) -> Result<(Server, Arc<Provider>)> {
-    let table =
-        root.section("server", &["listen", "workers", "default_provider", "tls", "drain_delay", "drain_timeout"])?;
+    let table = root.section(
+        "server",
+        &["listen", "workers", "default_provider", "tls", "drain_delay", "drain_timeout", "embedding_lane"],
+    )?;
     let listen = table.optional("listen", listen)?.unwrap_or((Ipv4Addr::LOCALHOST, 8080).into());
     let is_loopback = listen.ip().is_loopback();
     table.at("listen").ensure(
@@ -119,6 +121,7 @@ pub(crate) fn limits(node: &Node<'_>) -> Result<Limits> {
         "max_connections",
         "client_timeout",
         "shadow_queue_bytes",
+        "max_sweep_items",
     ])?;
     let default = Limits::default();
     let size = |key, most, default| {
@@ -131,6 +134,8 @@ pub(crate) fn limits(node: &Node<'_>) -> Result<Limits> {
             .unwrap_or(default.max_connections),
         client_timeout: table.optional("client_timeout", Node::timeout)?.unwrap_or(default.client_timeout),
         shadow_queue_bytes: size("shadow_queue_bytes", MOST_BYTES, default.shadow_queue_bytes)?,
+        max_sweep_items: (table.optional("max_sweep_items", |node| node.integer(1..=1_000_000))?)
+            .unwrap_or(default.max_sweep_items),
     };
     table.at("max_buffered_bytes").ensure(
         limits.max_buffered_bytes >= limits.max_body_bytes,

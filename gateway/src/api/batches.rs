@@ -28,11 +28,14 @@ pub(super) async fn create(
     RawBody(body): RawBody,
 ) -> Answer {
     let order = order(&caller, &headers, body).await?;
-    let repeat = Repeat {
+    Ok(api.batches.create(&caller, &order, repeat(&headers)).await?.json().into())
+}
+
+pub(super) fn repeat(headers: &HeaderMap) -> Repeat<'_> {
+    Repeat {
         idempotency_key: headers.get("idempotency-key").map(HeaderValue::as_bytes).filter(|key| !key.is_empty()),
         is_retry: headers.get("x-stainless-retry-count").is_some_and(|count| count != "0"),
-    };
-    Ok(api.batches.create(&caller, &order, repeat).await?.json().into())
+    }
 }
 
 pub(super) async fn quote(

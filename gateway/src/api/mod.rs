@@ -1,6 +1,7 @@
 //! Everything that is not inference. A handler reaches data only through its caller's organization.
 
 mod batches;
+mod evals;
 mod events;
 mod extract;
 mod files;
@@ -8,6 +9,7 @@ mod form;
 mod lanes;
 mod routes;
 mod scorecards;
+mod sweeps;
 mod terms;
 mod usage;
 
@@ -33,6 +35,7 @@ type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
 pub(crate) struct Api {
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) batches: Arc<::batches::Batches>,
+    pub(crate) sweeps: Arc<::sweeps::Sweeps>,
     pub(crate) state: Arc<server::State>,
 }
 
@@ -45,6 +48,8 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/v1/lanes/unblock", post(lanes::unblock))
         .route("/v1/routes", get(routes::list))
         .route("/v1/routes/{*name}", get(routes::get))
+        .route("/v1/evals", get(evals::list).post(evals::create))
+        .route("/v1/evals/{id}", get(evals::get).delete(evals::delete))
         .route("/v1/evals/{id}/scorecard", get(scorecards::get))
         .route("/v1/events", get(events::list))
         .route("/v1/usage", get(usage::list))
@@ -60,6 +65,14 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/v1/batches/{id}/cancel", post(batches::cancel))
         .route("/v1/batches/{id}/results", get(batches::results))
         .route("/v1/quotes/model", post(batches::quote))
+        .route("/v1/datasets", get(sweeps::list_datasets).post(sweeps::create_dataset))
+        .route("/v1/datasets/{id}", get(sweeps::get_dataset).delete(sweeps::delete_dataset))
+        .route("/v1/datasets/{id}/items", get(sweeps::dataset_items))
+        .route("/v1/sweeps", get(sweeps::list).post(sweeps::create))
+        .route("/v1/sweeps/{id}", get(sweeps::get))
+        .route("/v1/sweeps/{id}/cancel", post(sweeps::cancel))
+        .route("/v1/sweeps/{id}/scorecard", get(sweeps::scorecard))
+        .route("/v1/sweeps/{id}/items", get(sweeps::items))
         .route("/metrics", get(metrics))
         .fallback(unknown_path)
         .method_not_allowed_fallback(wrong_method)

@@ -19,6 +19,7 @@ pub(super) async fn get(
     Path(id): Path,
     Query(terms): Query<Terms>,
 ) -> Answer {
+    let caller = api.with_latest_evals(&caller).await;
     let org = &caller.org;
     let eval = org.evals.get(&*id).ok_or_else(|| ApiError::not_found("eval", &id))?;
     let routes = || org.routes().iter().filter(|route| route.eval.config.id == eval.config.id);

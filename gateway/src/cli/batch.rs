@@ -56,14 +56,15 @@ impl Batch {
             ensure!(path.symlink_metadata().is_err(), "{} already exists", path.display());
         }
         let client = self.remote.connect()?;
-        let file = upload(&client, &self.file).await?;
+        let input = File::open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
+        let file = upload(&client, &self.file, input.metadata()?.len(), input).await?;
         let created = self.create(&client, &file).await;
         if created.is_err() {
             // It expires by itself if this fails.
             let _ = client.delete(&format!("/files/{file}")).await;
         }
         let (batch, mut output) = created?;
-        let batch = follow(&client, &text(&batch["id"])).await?;
+        let batch = follow(&client, "batches", &text(&batch["id"])).await?;
         for file in ["output_file_id", "error_file_id"].iter().filter_map(|field| batch[field].as_str()) {
             let saved = client.download(&format!("/files/{file}/content"), &mut output).await;
             saved.with_context(|| format!("cannot save {file}, which is still on the gateway"))?;
@@ -111,15 +112,14 @@ impl Batch {
 }
 
 /// In parts, so that the file is never in memory whole. Gives its id.
-async fn upload(client: &Client, path: &Path) -> Result<String> {
+pub(super) async fn upload(client: &Client, path: &Path, bytes: u64, mut file: impl Read) -> Result<String> {
     let unreadable = || format!("cannot read {}", path.display());
-    let file = File::open(path).with_context(unreadable)?;
     let filename = path.file_name().unwrap_or_default().to_string_lossy();
-    let new = json!({"filename": filename, "purpose": "batch", "bytes": file.metadata()?.len()});
+    let new = json!({"filename": filename, "purpose": "batch", "bytes": bytes});
     let (upload, mut parts) = (format!("/uploads/{}", text(&client.post("/uploads", &new).await?["id"])), Vec::new());
     loop {
         let mut part = Vec::new();
-        if (&file).take(PART_BYTES).read_to_end(&mut part).with_context(unreadable)? == 0 {
+        if (&mut file).take(PART_BYTES).read_to_end(&mut part).with_context(unreadable)? == 0 {
             break;
         }
         parts.push(client.post_file(&format!("{upload}/parts"), "data", &part).await?["id"].take());
@@ -140,7 +140,7 @@ fn describe(quote: &Value) -> String {
     format!("{table}{reasons}\nThe estimate is {}{rest}.", dollars(&quote["pricing_estimate"]["billed_cost"]))
 }
 
-fn confirm() -> Result<()> {
+pub(super) fn confirm() -> Result<()> {
     ensure!(io::stdin().is_terminal(), "nothing was run; add --yes to run it");
     eprint!("Run it? [y/N] ");
     let mut answer = String::new();
@@ -150,8 +150,8 @@ fn confirm() -> Result<()> {
 }
 
 /// The first Ctrl-C cancels the batch and still waits for what is done. The second leaves.
-async fn follow(client: &Client, id: &str) -> Result<Value> {
-    let (path, mut cancelled) = (format!("/batches/{id}"), false);
+pub(super) async fn follow(client: &Client, collection: &str, id: &str) -> Result<Value> {
+    let (path, mut cancelled) = (format!("/{collection}/{id}"), false);
     eprintln!("Running {id}. Ctrl-C cancels it.");
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}")?);
     loop {

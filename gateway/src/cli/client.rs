@@ -19,7 +19,7 @@ use super::{env, items, text};
 use crate::error::JSON;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
-const KEY_VARIABLE: &str = "LANEKEEPER_API_KEY";
+pub(super) const KEY_VARIABLE: &str = "LANEKEEPER_API_KEY";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEADLINE: Duration = Duration::from_secs(600);
 const MAX_ANSWER_BYTES: usize = 256 << 20;
@@ -28,10 +28,10 @@ const MAX_ANSWER_BYTES: usize = 256 << 20;
 pub(super) struct Remote {
     /// The gateway's address; its key is read from LANEKEEPER_API_KEY
     #[arg(long, env = "LANEKEEPER_URL", default_value = DEFAULT_URL)]
-    url: String,
+    pub(super) url: String,
     /// Trust this CA, and no other, for an https:// gateway
     #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    pub(super) ca_file: Option<PathBuf>,
 }
 
 pub(super) struct Client {
@@ -55,6 +55,17 @@ impl Client {
     pub(super) fn local(address: std::net::SocketAddr) -> Result<Self> {
         let url = format!("http://{address}").parse()?;
         Ok(Self { origin: Origin::new(&url, None, CONNECT_TIMEOUT)?, url, key: None })
+    }
+
+    pub(super) fn with_key(self, key: String) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
+    /// Whether a gateway answers here. No key is sent, since it may be some other server.
+    pub(super) async fn is_lanekeeper(&self) -> bool {
+        let Ok(probe) = Request::get("/healthz").body(Bytes::new()) else { return false };
+        let response = self.origin.fetch(probe, CONNECT_TIMEOUT, MAX_ANSWER_BYTES).await;
+        response.is_ok_and(|response| response.status().is_success() && response.headers().contains_key("x-request-id"))
     }
 
     /// `path` is under `/v1`.

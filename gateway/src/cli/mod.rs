@@ -9,6 +9,7 @@ mod demo;
 mod init;
 mod serve;
 mod status;
+mod sweep;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -42,6 +43,8 @@ enum Command {
     Check(check::Check),
     /// Show who serves each route, why, and what it saves
     Status(status::Status),
+    /// Measure lanes on a file of examples, and print the scorecard and a route
+    Sweep(Box<sweep::Sweep>),
     /// Quote a batch file, run it once confirmed, and save its results
     Batch(batch::Batch),
     /// Take a lane out of service on every node
@@ -71,6 +74,7 @@ pub(crate) fn run() -> Result<ExitCode> {
             Command::Init(init) => init.run(),
             Command::Check(check) => check.run().await,
             Command::Status(status) => status.run().await,
+            Command::Sweep(sweep) => sweep.run().await,
             Command::Batch(batch) => batch.run().await,
             Command::Block(block) => block.run().await,
             Command::Unblock(unblock) => unblock.run().await,

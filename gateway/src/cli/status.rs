@@ -65,7 +65,10 @@ pub(super) fn headline(route: &Value) -> String {
 }
 
 fn lanes(route: &Value) -> String {
-    let score = if route["score_basis"] == "agreement_with_reference" { "AGREEMENT" } else { "SCORE" };
+    let is_agreement = |lane: &Value| lane["score_basis"].is_null() || lane["score_basis"] == "agreement";
+    let only_agreement = items(&route["eval_gate"]["lanes"]).iter().all(is_agreement);
+    let score =
+        if route["score_basis"] == "agreement_with_reference" && only_agreement { "AGREEMENT" } else { "SCORE" };
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_width(Term::stdout().size_checked().map_or(WIDTH_OF_A_FILE, |(_, columns)| columns));

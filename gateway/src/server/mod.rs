@@ -17,6 +17,7 @@ use pingora_runtime::NoStealRuntime;
 use routing::Snapshot;
 use secrecy::ExposeSecret;
 use store::{Store, StoreError};
+use sweeps::Sweeps;
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 
@@ -90,8 +91,9 @@ impl Server {
         let jobs = Jobs::start(Setup { snapshot, store, shadow_runtimes }).await;
         jobs.spawn(upstream::close_idle_connections());
         let batches = Batches::open(jobs.clone(), batch_runtime)?;
-        batches.start(None);
-        let api = api::router(api::Api { jobs: jobs.clone(), batches: batches.clone(), state: state.clone() });
+        let sweeps = Sweeps::new(jobs.clone(), batches.clone());
+        batches.start(Some(sweeps.clone()));
+        let api = api::router(api::Api { jobs: jobs.clone(), batches: batches.clone(), sweeps, state: state.clone() });
         let proxy = Proxy { jobs: jobs.clone(), batches: batches.clone(), state: state.clone(), api, api_runtime };
         let listener = Listener::start(socket, proxy, workers, limits)?;
         tracing::info!(%address, workers = settings.workers, store = jobs.store.health().engine, "listening");

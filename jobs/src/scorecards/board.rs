@@ -26,6 +26,8 @@ pub(super) struct Board {
     pub(super) readers: Vec<Reader>,
     /// Raised since they were last taken.
     pub(super) events: Vec<Event>,
+    /// Likewise, the admitted lanes whose alarm fired, and when.
+    pub(super) drifts: Vec<(Arc<str>, Timestamp)>,
 }
 
 #[derive(Default)]
@@ -102,6 +104,9 @@ impl Board {
         if lead.is_some() && matches!(transition, Some(Transition::Drifted { .. })) {
             followed.replica.raise_alarm(fastrand::u64(..), at);
         }
+        if let (Some(Transition::Drifted { .. }), Some((position, lane))) = (&transition, followed.reader) {
+            self.drifts.push((self.readers[position].logs[lane].0.key.clone(), at));
+        }
         followed.changed_at = now;
         if transition.is_some() {
             followed.saved_at = Timestamp::default();
@@ -124,12 +129,17 @@ impl Board {
         };
         let route = reader.and_then(|(position, _)| self.readers[position].route());
         let (lead, latency_limit) = (route.map(|it| it.config.rules), route.and_then(|it| it.config.max_p95_latency));
-        let mut changes = Vec::new();
+        let (mut changes, mut drifted_at) = (Vec::new(), None);
         let observe = |entry: &Entry, transition: Option<Transition>, card: &Scorecard| {
             let change = |kind, reason| Change { kind, at: entry.at, cause: entry.id, reason };
+            if matches!(transition, Some(Transition::Drifted { .. })) {
+                drifted_at = Some(entry.at);
+            }
             changes.extend(transition.map(|transition| match transition {
                 Transition::Admitted { reason } => change(Some("lane.admitted"), reason),
-                Transition::Drifted { reason } => change(Some("lane.drifted"), reason),
+                Transition::Drifted { reason } | Transition::Unseated { reason } => {
+                    change(Some("lane.drifted"), reason)
+                }
             }));
             if let Some(limit) = latency_limit {
                 let standing = card.standing(entry.at);
@@ -150,6 +160,7 @@ impl Board {
             *saved_at = Timestamp::default();
         }
         let Some((position, lane)) = *reader else { return };
+        self.drifts.extend(drifted_at.map(|at| (self.readers[position].logs[lane].0.key.clone(), at)));
         self.publish(position, now);
         let count = changes.len();
         for (change, number) in changes.into_iter().zip(1..) {

@@ -3,6 +3,7 @@
 mod board;
 mod changes;
 mod replica;
+mod sweeps;
 mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,7 @@ use tokio::sync::Notify;
 
 use crate::metrics::owned;
 use crate::saved::{Saved, log_file};
-use crate::{Events, Metrics, now};
+use crate::{Changes, Events, LaneChanges, Metrics, now};
 use board::{Board, Followed, logs_of};
 pub(crate) use changes::{fallback_event, unseated_by_reload};
 use replica::Replica;
@@ -29,6 +30,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 pub struct Scorecards {
     store: Store,
     events: Arc<Events>,
+    lane_changes: Arc<LaneChanges>,
     metrics: Arc<Metrics>,
     saved: Saved,
     /// Never held across an await, and never taken by a worker.
@@ -44,9 +46,15 @@ pub struct Scorecards {
 }
 
 impl Scorecards {
-    pub(crate) fn new(store: Store, events: Arc<Events>, metrics: Arc<Metrics>, saved: Saved) -> Self {
+    pub(crate) fn new(
+        store: Store,
+        events: Arc<Events>,
+        lane_changes: Arc<LaneChanges>,
+        metrics: Arc<Metrics>,
+        saved: Saved,
+    ) -> Self {
         let (boards, behind, saving, adopted, urgent) = Default::default();
-        Self { store, events, metrics, saved, boards, behind, saving, adopted, urgent }
+        Self { store, events, lane_changes, metrics, saved, boards, behind, saving, adopted, urgent }
     }
 
     /// A score for a log that the config no longer has is dropped.
@@ -155,6 +163,9 @@ impl Scorecards {
         let board = boards.get_mut(org)?;
         let result = work(board);
         board.events.drain(..).for_each(|event| self.events.raise(event));
+        for (lane, at) in board.drifts.drain(..) {
+            self.lane_changes.note(org, &lane, Changes { drifted_at: Some(at), ..Changes::default() });
+        }
         Some(result)
     }
 }

@@ -202,7 +202,14 @@ mod tests {
 
     fn score(id: u64, passed: bool) -> Entry {
         let grade = Grade::new(f64::from(u8::from(passed)), passed);
-        let sample = Sample { grade, usage: Usage::default(), latency_ms: 1, reference_usage: None, blind: false };
+        let sample = Sample {
+            grade,
+            usage: Usage::default(),
+            latency_ms: 1,
+            reference_usage: None,
+            reference: None,
+            blind: false,
+        };
         Entry { id, at: Timestamp::from_millis(id), evidence: Evidence::Live(sample) }
     }
 

@@ -22,7 +22,7 @@ const MAX_CONFLICTS: usize = 3;
 /// Logs are trimmed to a multiple of this, so that nodes that trim at once write the same checkpoint.
 const TRIM_STEP: u64 = 1000;
 /// The log of a lane that was retired goes away after this long.
-const RETENTION: Duration = Duration::from_hours(400 * 24);
+pub(super) const RETENTION: Duration = Duration::from_hours(400 * 24);
 /// A log that changed this recently is polled at every sync, and the rest only at a full one.
 const ACTIVE_FOR: Duration = Duration::from_secs(60);
 /// Keeps a transaction well under the store's limits, with room for one log being restored whole.
@@ -160,7 +160,7 @@ fn checkpoint_id(log: &str, through: u64) -> String {
     format!("{log}/{through}")
 }
 
-fn json(value: &impl Serialize) -> Bytes {
+pub(super) fn json(value: &impl Serialize) -> Bytes {
     serde_json::to_vec(value).unwrap_or_default().into()
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use graders::{Expectation, Graded, Ungradeable};
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
-use policy::{Entry, Evidence, Grade, Sample, Turn};
+use policy::{Entry, Evidence, Grade, ReferenceId, Sample, Turn};
 use routing::{Account, Eval, Mirror, Route};
 use serde_json::json;
 use upstream::{Call, Lane, Outcome, Receipt};
@@ -14,7 +14,7 @@ use wire::Answer;
 
 use super::watch::Watch;
 use super::{Sampled, Served, Sponsor, eval_key, route_key};
-use crate::{Charge, Event, Jobs, Purpose, now};
+use crate::{Charge, Event, Jobs, Purpose, Vectors, now};
 
 /// Grading is linear, so a shorter answer cannot hold up the thread's other trials for long.
 const MAX_INLINE_BYTES: usize = 64 << 10;
@@ -69,13 +69,14 @@ impl Trial<'_, '_> {
         let answers = served.chain(&challenger);
         self.compare_costs(answers.clone().chain(reference.as_ref().filter(|_| from_reference.is_none())));
         let expectation = self.expectation(reference.as_ref()).await?;
+        let mut vectors = Vectors::default();
         if turn.is_some() && challenger.is_none() {
             self.count("lane_failed");
         }
         for served in
             self.sampled.served.iter().filter(|served| self.is_scored(&served.receipt.lane)).chain(&challenger)
         {
-            match self.grade(&served.receipt, &expectation).await {
+            match self.grade(&served.receipt, &expectation, &mut vectors).await {
                 Ok(grade) if self.is_reference(&served.receipt.lane) => self.watch.lock().self_agreement.record(grade),
                 Ok(grade) => self.score(served, grade, reference.as_ref()),
                 Err(reason) => self.count(reason),
@@ -161,21 +162,22 @@ impl Trial<'_, '_> {
         };
         let mut served = None;
         let meter = |receipt: Receipt| {
-            match self.sponsor {
-                Sponsor::Ledger => self.jobs.ledger.record(self.account, Purpose::Shadow, &receipt),
-                Sponsor::Batch { charges, .. } => {
-                    self.account
-                        .route
-                        .iter()
-                        .for_each(|route| route.shadow_spend.charge(receipt.cost.unwrap_or_default()));
-                    let receipt = Receipt { answer: None, ..receipt.clone() };
-                    charges.lock().push(Charge { account: self.account.clone(), purpose: Purpose::Shadow, receipt });
-                }
-            }
+            self.charge(&receipt);
             served = Served::of(receipt, now());
         };
         Box::pin(upstream::mirror(lane, call, meter)).await;
         served
+    }
+
+    fn charge(&self, receipt: &Receipt) {
+        match self.sponsor {
+            Sponsor::Ledger => self.jobs.ledger.record(self.account, Purpose::Shadow, receipt),
+            Sponsor::Batch { charges, .. } => {
+                self.account.route.iter().for_each(|route| route.shadow_spend.charge(receipt.cost.unwrap_or_default()));
+                let receipt = Receipt { answer: None, ..receipt.clone() };
+                charges.lock().push(Charge { account: self.account.clone(), purpose: Purpose::Shadow, receipt });
+            }
+        }
     }
 
     async fn expectation(&self, reference: Option<&Served>) -> Result<Option<Arc<Expectation>>, Skip> {
@@ -188,7 +190,12 @@ impl Trial<'_, '_> {
         expectation.map(|expectation| Some(Arc::new(expectation))).map_err(Ungradeable::as_str)
     }
 
-    async fn grade(&self, receipt: &Receipt, expectation: &Option<Arc<Expectation>>) -> Result<Grade, Skip> {
+    async fn grade(
+        &self,
+        receipt: &Receipt,
+        expectation: &Option<Arc<Expectation>>,
+        vectors: &mut Vectors,
+    ) -> Result<Grade, Skip> {
         let answer = match (receipt.outcome, &receipt.answer) {
             (_, Some(answer)) => answer,
             // The request was fair only if another lane could answer it.
@@ -201,14 +208,34 @@ impl Trial<'_, '_> {
             (Outcome::Answered, _) => return Err("answer_too_large"),
             _ => return Err("lane_failed"),
         };
-        let expectation = expectation.clone();
-        let graded = self.compute(answer, move |graders, answer| graders.grade(answer, expectation.as_deref())).await?;
+        let mut graded = self.assess(answer, expectation, vectors).await?;
+        if vectors.lacks_any() {
+            let mut meter = |receipt: Receipt| self.charge(&receipt);
+            // A failure leaves the vectors missing, which grading reports.
+            let _ = vectors.fetch(&self.jobs.snapshot.load_full(), &mut meter).await;
+            graded = self.assess(answer, expectation, vectors).await?;
+        }
         if self.reference.is_none() {
             self.note_gradeable(graded.map(|_| None));
         }
         let Graded { grade, fenced_json } = graded.map_err(Ungradeable::as_str)?;
         self.watch.lock().fenced_answers += u64::from(fenced_json);
         Ok(grade)
+    }
+
+    async fn assess(
+        &self,
+        answer: &Answer,
+        expectation: &Option<Arc<Expectation>>,
+        vectors: &mut Vectors,
+    ) -> Result<Result<Graded, Ungradeable>, Skip> {
+        let (expectation, lent) = (expectation.clone(), std::mem::take(vectors));
+        let assess = move |graders: &graders::Eval, answer: &Answer| {
+            (graders.assess(answer, expectation.as_deref(), &lent).map(|assessment| assessment.graded), lent)
+        };
+        let graded;
+        (graded, *vectors) = self.compute(answer, assess).await?;
+        Ok(graded)
     }
 
     async fn compute<T: Send + 'static>(
@@ -233,7 +260,8 @@ impl Trial<'_, '_> {
         };
         let latency_ms = u32::try_from(receipt.latency.as_millis()).unwrap_or(u32::MAX);
         let reference_usage = reference.map(|reference| reference.receipt.usage);
-        let sample = Sample { grade, usage: receipt.usage, latency_ms, reference_usage, blind };
+        let reference = self.reference.map(|lane| ReferenceId::of(&lane.fingerprint()));
+        let sample = Sample { grade, usage: receipt.usage, latency_ms, reference_usage, reference, blind };
         let id = if let Sponsor::Batch { score_id, .. } = self.sponsor { *score_id } else { fastrand::u64(..) };
         let entry = Entry { id, at: *at, evidence: Evidence::Live(sample) };
         let route_log = self.route.and_then(|route| route.logs.get(route.position(&receipt.lane)?));

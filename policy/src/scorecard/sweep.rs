@@ -89,13 +89,13 @@ impl Grades {
 
 impl Calibration {
     /// Accuracy less agreement. `None` on too few rows.
-    pub fn offset(&self, metric: Metric) -> Option<f64> {
+    fn offset(&self, metric: Metric) -> Option<f64> {
         let offset = self.accuracy.mean(metric)? - self.agreement.mean(metric)?;
         (self.agreement.count >= MIN_OFFSET_ROWS).then_some(offset.min(MAX_OFFSET))
     }
 
     /// Agreement with a reference that fails the bar says too little about being right to be corrected.
-    pub(super) fn offset_at(&self, bar: Bar) -> Option<f64> {
+    pub fn offset_at(&self, bar: Bar) -> Option<f64> {
         let trusted = self.reference_accuracy.mean(bar.metric())? >= bar.threshold();
         self.offset(bar.metric()).filter(|_| trusted)
     }

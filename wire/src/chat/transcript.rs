@@ -1,6 +1,9 @@
 //! What a provider has answered so far, read leniently from one completion or from a stream's chunks.
 
+use std::num::NonZeroU32;
+
 use policy::Usage;
+use serde::{Deserialize, Serialize};
 
 use super::{BYTES_PER_TOKEN, usage};
 use crate::json::{self, Reader, Scan};
@@ -13,6 +16,7 @@ const MAX_KEPT_BYTES: u64 = 16 << 20;
 #[derive(Debug, Default)]
 pub struct Transcript {
     usage: Option<Usage>,
+    model: Option<ModelVersion>,
     /// One bit for each choice.
     started: u128,
     finished: u128,
@@ -20,6 +24,19 @@ pub struct Transcript {
     content_parts: u64,
     /// The first choice, kept only for a request that will be graded.
     kept: Option<Box<Kept>>,
+}
+
+/// A hash of the `model` in a response, which names the exact version where the request may have named an alias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ModelVersion(pub NonZeroU32);
+
+impl ModelVersion {
+    /// FNV-1a, which is the same on every node. Azure's first chunk has an empty name.
+    fn of(json: &[u8]) -> Option<Self> {
+        let hash = json.iter().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
+        NonZeroU32::new(hash).filter(|_| json::has_content(json)).map(Self)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +87,10 @@ impl Transcript {
         self.usage
     }
 
+    pub fn model(&self) -> Option<ModelVersion> {
+        self.model
+    }
+
     pub fn estimated_output_tokens(&self) -> u64 {
         self.content_parts.max(self.content_bytes.div_ceil(BYTES_PER_TOKEN))
     }
@@ -92,6 +113,7 @@ impl Transcript {
         let mut reader = Reader::new(json);
         reader.members(|value, key| match key.spelling {
             b"choices" => value.items(|choice| self.read_choice(choice, &mut part)),
+            b"model" if self.model.is_none() => value.raw().map(|name| self.model = ModelVersion::of(name)),
             // Groq reports a stream's usage and errors under a key of its own.
             b"x_groq" => value.members(|value, key| self.read_report(value, key.spelling, &mut part)),
             name => self.read_report(value, name, &mut part),

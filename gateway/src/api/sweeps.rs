@@ -1,0 +1,128 @@
+//! `/v1/datasets` and `/v1/sweeps`.
+
+use axum::extract::State;
+use batches::List;
+use http::HeaderMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sweeps::{NewDataset, NewSweep, ShownRow};
+
+use super::extract::{Admin, Json, Path, Query};
+use super::terms::Terms;
+use super::{Answer, Api, page_limit};
+use crate::error::ApiError;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Paging {
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
+impl Paging {
+    fn limit(&self) -> Result<usize, ApiError> {
+        page_limit(self.limit, 100, 1000)
+    }
+}
+
+pub(super) async fn create_dataset(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Json(new): Json<NewDataset>,
+) -> Answer {
+    Ok(axum::Json(api.sweeps.create_dataset(&caller.org.name, new).await?))
+}
+
+pub(super) async fn list_datasets(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Query(page): Query<Paging>,
+) -> Answer<List<Value>> {
+    Ok(axum::Json(api.sweeps.list_datasets(&caller.org.name, page.after.clone(), page.limit()?).await?))
+}
+
+pub(super) async fn get_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+    Ok(axum::Json(api.sweeps.get_dataset(&caller.org.name, &id).await?))
+}
+
+pub(super) async fn delete_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+    api.sweeps.delete_dataset(&caller.org.name, &id).await?;
+    Ok(axum::Json(json!({ "id": id, "object": "dataset", "deleted": true })))
+}
+
+pub(super) async fn dataset_items(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Path(id): Path,
+    Query(page): Query<Paging>,
+) -> Answer<List<datasets::Item>> {
+    Ok(axum::Json(api.sweeps.dataset_items(&caller.org.name, &id, page.after.as_deref(), page.limit()?).await?))
+}
+
+pub(super) async fn create(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    headers: HeaderMap,
+    Json(new): Json<NewSweep>,
+) -> Answer {
+    let caller = api.with_latest_evals(&caller).await;
+    Ok(axum::Json(api.sweeps.create(&caller, new, super::batches::repeat(&headers)).await?))
+}
+
+pub(super) async fn list(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Query(page): Query<Paging>,
+) -> Answer<List<Value>> {
+    Ok(axum::Json(api.sweeps.list(&caller.org.name, page.after.clone(), page.limit()?).await?))
+}
+
+pub(super) async fn get(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+    Ok(axum::Json(api.sweeps.get(&caller.org.name, &id).await?))
+}
+
+pub(super) async fn cancel(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+    Ok(axum::Json(api.sweeps.cancel(&caller.org.name, &id).await?))
+}
+
+pub(super) async fn scorecard(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Path(id): Path,
+    Query(terms): Query<Terms>,
+) -> Answer {
+    let rules = |eval_id: &str| {
+        let route = caller.org.routes().iter().find(|route| &*route.eval.config.id == eval_id);
+        terms.rules(route.map(|route| route.config.rules))
+    };
+    Ok(axum::Json(api.sweeps.scorecard(&caller.org.name, &id, rules).await?))
+}
+
+pub(super) async fn items(
+    State(api): State<Api>,
+    Admin(caller): Admin,
+    Path(id): Path,
+    Query(page): Query<Paging>,
+) -> Answer<List<ShownRow>> {
+    Ok(axum::Json(api.sweeps.items(&caller.org.name, &id, page.after.as_deref(), page.limit()?).await?))
+}
+
+impl From<sweeps::Error> for ApiError {
+    fn from(error: sweeps::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            sweeps::Error::Batch(error) => error.into(),
+            sweeps::Error::Import { field, error } => {
+                let code = if error.row.is_some() { "invalid_row" } else { "invalid_dataset" };
+                let param = error
+                    .row
+                    .filter(|_| !field.ends_with("_id"))
+                    .map_or(field.to_owned(), |row| format!("{field}[{row}]"));
+                Self::new(http::StatusCode::BAD_REQUEST, code, message).about(&param).with("index", json!(error.row))
+            }
+            sweeps::Error::NoLanesToPromote { lanes, .. } => {
+                Self::new(http::StatusCode::CONFLICT, "no_lanes_to_promote", message).with("lanes", lanes.into())
+            }
+        }
+    }
+}

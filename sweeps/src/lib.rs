@@ -1,0 +1,23 @@
+//! Stored datasets, and sweeps.
+//!
+//! A sweep is a batch. `plan` turns a dataset and some lanes into its lines, with reusable answers already filled in.
+//! As the batch saves results, `marking` grades them and publishes each lane that has finished. `scorecard` and
+//! `items` report on it.
+
+mod dataset;
+mod error;
+mod items;
+mod journal;
+mod lines;
+mod marking;
+mod plan;
+mod reuse;
+mod scorecard;
+mod service;
+mod sweep;
+
+pub use dataset::NewDataset;
+pub use error::Error;
+pub use items::ShownRow;
+pub use plan::NewSweep;
+pub use service::Sweeps;

@@ -1,0 +1,81 @@
+//! The lines of a sweep's batch: one lane's after another's.
+
+use std::sync::Arc;
+
+use batches::{Content, Error, Known};
+use bytes::Bytes;
+use foldhash::HashMap;
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use serde_json::value::to_raw_value;
+use upstream::Lane;
+use wire::ErrorBody;
+use wire::batch::{CHAT_ENDPOINT, write_input_line};
+
+use super::lanes::takes;
+use super::rows::Questions;
+use crate::journal::Answered;
+use crate::sweep::{Cell, Sweep, custom_id};
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+pub(super) struct Layout {
+    pub(super) sweep: Sweep,
+    pub(super) questions: Questions,
+    /// One for each of the sweep's lanes.
+    pub(super) tracks: Vec<Track>,
+}
+
+pub(super) struct Track {
+    pub(super) lane: Arc<Lane>,
+    pub(super) rows: Vec<usize>,
+    /// By row.
+    pub(super) reused: HashMap<usize, Answered>,
+}
+
+impl Track {
+    pub(super) fn new(lane: Arc<Lane>, questions: &Questions, reference_only: bool) -> Self {
+        let rows = questions.rows.iter().enumerate().filter(|(_, row)| !(reference_only && row.item.has_expected()));
+        Self { lane, rows: rows.map(|(position, _)| position).collect(), reused: HashMap::default() }
+    }
+}
+
+impl Layout {
+    /// Made as they are read, since they are as many times the dataset's size as there are lanes.
+    pub(super) fn lines(self: Arc<Self>) -> Content {
+        let cells =
+            self.tracks.iter().enumerate().flat_map(|(lane, it)| it.rows.iter().map(move |&row| Cell { lane, row }));
+        let mut cells = Vec::from_iter(cells).into_iter();
+        let chunks = std::iter::from_fn(move || {
+            let mut chunk = Vec::new();
+            while chunk.len() < CHUNK_BYTES
+                && let Some(cell) = cells.next()
+            {
+                if let Err(error) = self.write_line(&mut chunk, cell) {
+                    return Some(Err(error));
+                }
+            }
+            (!chunk.is_empty()).then(|| Ok(chunk.into()))
+        });
+        stream::iter(chunks).boxed()
+    }
+
+    fn write_line(&self, file: &mut Vec<u8>, cell: Cell) -> Result<(), Error> {
+        let (track, row, ask) =
+            (&self.tracks[cell.lane], &self.questions.rows[cell.row], &self.questions.requests[cell.row]);
+        let model = format!(r#"{{"model":{},"#, json!(track.lane.key));
+        let body = Bytes::from([model.as_bytes(), ask.body.get(1..).unwrap_or_default()].concat());
+        let start = file.len();
+        write_input_line(file, &custom_id(self.sweep.number(cell), row), CHAT_ENDPOINT, body.into());
+
+        if let Some(media) = ask.media.iter().find(|media| !takes(&track.lane, **media)) {
+            let message = format!("Lane {} does not accept {} input.", track.lane.key, media.as_str());
+            let body = to_raw_value(&ErrorBody::new("invalid_request_error", "unsupported_input", message).envelope())?;
+            Known { status: 400, body: &body, answered_at: None, latency: None }.attach(file, start)?;
+        } else if let Some(earlier) = track.reused.get(&cell.row) {
+            let (answered_at, latency) = (Some(earlier.at), earlier.latency());
+            Known { status: 200, body: &earlier.body, answered_at, latency }.attach(file, start)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,236 @@
+//! From a request for a sweep to its batch.
+
+mod lanes;
+mod layout;
+mod rows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use batches::records::{digest, new_id};
+use batches::{Order, Repeat, Source};
+use datasets::PrivacyTier;
+use policy::Money;
+use routing::Caller;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Sweeps;
+use crate::error::{Error, Result};
+use crate::lines::push_line;
+use crate::sweep::{ROWS, ROWS_PER_OFFSET, SETUP, SWEEPS, Setup, Sweep, SweptLane};
+use lanes::Chooser;
+use layout::{Layout, Track};
+use rows::Questions;
+
+const MIN_DEADLINE_SECONDS: u64 = 300;
+/// Which is also how long a provider's own batch may take.
+const MAX_DEADLINE_SECONDS: u64 = 86_400;
+
+/// The body of `POST /v1/sweeps`.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewSweep {
+    dataset_id: Option<String>,
+    eval_id: Option<String>,
+    lanes: Option<Vec<String>>,
+    sample_size: Option<u32>,
+    reference: Option<String>,
+    reuse_results: Option<bool>,
+    deadline_seconds: Option<u64>,
+    provider_batch: Option<bool>,
+    privacy_tier: Option<PrivacyTier>,
+    publish: Option<bool>,
+    promote_from: Option<Promotion>,
+    dry_run: Option<bool>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Promotion {
+    sweep_id: String,
+    min_score: f64,
+}
+
+struct Plan {
+    layout: Layout,
+    eval: Arc<config::Eval>,
+    /// What embeddings are expected to cost.
+    judge_cost: Money,
+}
+
+impl NewSweep {
+    fn order(&self, caller: &Caller) -> Result<Order> {
+        let seconds = self.deadline_seconds.unwrap_or(MAX_DEADLINE_SECONDS);
+        if !(MIN_DEADLINE_SECONDS..=MAX_DEADLINE_SECONDS).contains(&seconds) {
+            let problem = format_args!("must be from {MIN_DEADLINE_SECONDS} to {MAX_DEADLINE_SECONDS}");
+            return Err(Error::invalid("deadline_seconds", problem));
+        }
+        if self.provider_batch == Some(true) && seconds < MAX_DEADLINE_SECONDS {
+            return Err(Error::invalid("provider_batch", "needs the whole day that a provider's batch may take"));
+        }
+        if self.sample_size == Some(0) {
+            return Err(Error::invalid("sample_size", "must be at least 1"));
+        }
+        let fingerprint = digest(&[b"sweep", &serde_json::to_vec(self)?]);
+        let mut order = Order::new(caller, Source::Items(Default::default()), fingerprint);
+        order.terms.pinned = true;
+        order.terms.window = Duration::from_secs(seconds);
+        order.terms.calls_only = seconds < MAX_DEADLINE_SECONDS || self.provider_batch == Some(false);
+        Ok(order)
+    }
+}
+
+impl Sweeps {
+    pub async fn create(&self, caller: &Caller, new: NewSweep, repeat: Repeat<'_>) -> Result<Value> {
+        let (org, mut order, dry_run) = (&caller.org.name, new.order(caller)?, new.dry_run == Some(true));
+        // Before planning, since the dataset of a sweep that is asked for again may be gone by now.
+        if !dry_run && let Some(batch) = self.batches.created_before(caller, &order, repeat).await? {
+            return self.get(org, &Sweep::of(&batch)?.id).await;
+        }
+        let _turn = self.turns.acquire().await;
+        let Plan { mut layout, eval, judge_cost } = self.plan(caller, new).await?;
+        if !dry_run {
+            self.store_rows(org, &mut layout, &eval).await?;
+        }
+        let layout = Arc::new(layout);
+        order.owner = Some(json!(layout.sweep));
+        order.owner_cost = judge_cost;
+        order.source = Source::Made(Arc::new({
+            let layout = layout.clone();
+            move || layout.clone().lines()
+        }));
+        if !dry_run {
+            let batch = self.batches.create(caller, &order, repeat).await?;
+            return self.get(org, &Sweep::of(&batch)?.id).await;
+        }
+        let (mut shown, lanes) = (layout.sweep.terms(), self.batches.estimate(caller, &order).await?);
+        shown["dry_run"] = true.into();
+        shown["call_count"] = lanes.iter().map(|lane| lane.item_count).sum::<u64>().into();
+        shown["reused_item_count"] = layout.tracks.iter().map(|track| track.reused.len()).sum::<usize>().into();
+        shown["judge_cost"] = json!(judge_cost);
+        shown["estimated_cost"] = json!(lanes.iter().map(|lane| lane.billed_cost).sum::<Money>() + judge_cost);
+        shown["quote_lanes"] = json!(lanes);
+        Ok(shown)
+    }
+
+    async fn plan(&self, caller: &Caller, new: NewSweep) -> Result<Plan> {
+        let (org, snapshot) = (&caller.org, self.jobs.snapshot.load_full());
+        let (earlier, scores) = match &new.promote_from {
+            Some(promotion) => self.to_promote_from(&org.name, promotion).await?,
+            None => Default::default(),
+        };
+        let required = |field, given: &Option<String>, inherited: &String| {
+            let id = given.as_ref().or(new.promote_from.as_ref().map(|_| inherited));
+            id.cloned().ok_or_else(|| Error::invalid(field, "is required"))
+        };
+        let dataset_id = required("dataset_id", &new.dataset_id, &earlier.dataset_id)?;
+        let eval_id = required("eval_id", &new.eval_id, &earlier.eval_id)?;
+        let eval = org.evals.get(&*eval_id).ok_or_else(|| batches::Error::not_found("eval", &eval_id))?;
+        let restricted = new.privacy_tier == Some(PrivacyTier::Restricted)
+            || earlier.restricted
+            || caller.key.as_ref().is_some_and(|key| key.restricted);
+        let items = self.read_dataset(&org.name, &dataset_id).await?;
+        let mut questions = Questions::read(items, &eval.config, restricted).await?;
+        let screen = new.sample_size.is_some_and(|size| questions.keep_sample(size));
+
+        let embedders = questions.embedding_lanes(&snapshot, caller, &eval.config)?;
+        let mut chooser = Chooser::new(&snapshot, caller, &questions, &embedders);
+        let mut warnings = Vec::new();
+        if let Some(promotion) = &new.promote_from {
+            chooser.promote(&scores, promotion.min_score, &mut warnings)?;
+        }
+        let mut lanes = chooser.choose(new.lanes.as_deref().unwrap_or_default()).await?;
+        let asked_for = lanes.len();
+        let of_routes = org.routes().iter().filter(|route| route.eval.config.id == eval.config.id);
+        let reference = match new.reference.as_deref().or(earlier.reference_key()) {
+            Some(name) => Some(chooser.named("reference", name)?),
+            None => (of_routes.filter_map(|route| route.reference.clone()))
+                .find(|reference| lanes.iter().any(|lane| lane.key == reference.key)),
+        };
+        let reference = reference.filter(|_| eval.config.graders.needs_expectation()).and_then(|reference| {
+            let position = lanes.iter().position(|lane| lane.key == reference.key);
+            if position.is_none() && questions.rows.iter().any(|row| !row.item.has_expected()) {
+                lanes.push(reference);
+                return Some(asked_for);
+            }
+            position
+        });
+        warnings.extend(questions.check(&eval.config.graders, reference.is_some()).await?);
+
+        let mut tracks =
+            Vec::from_iter((0..).zip(lanes).map(|(at, lane)| Track::new(lane, &questions, at >= asked_for)));
+        let (items, limit) =
+            (tracks.iter().map(|it| it.rows.len()).sum::<usize>(), snapshot.config.limits.max_sweep_items);
+        if items > limit {
+            let message = format!(
+                "This sweep has {items} items (rows times lanes), and limits.max_sweep_items is {limit}. Use fewer \
+                 lanes, or screen with `sample_size`."
+            );
+            return Err(batches::Error::Invalid { code: "sweep_too_large".into(), param: None, message }.into());
+        }
+        let swept = |(position, track): (usize, &Track)| SweptLane {
+            key: track.lane.key.clone(),
+            fingerprint: track.lane.fingerprint(),
+            log: eval.log_once_configured(&track.lane),
+            items: track.rows.len() as u32,
+            reference_only: position >= asked_for,
+        };
+        let lanes = Vec::from_iter(tracks.iter().enumerate().map(swept));
+        if new.reuse_results != Some(false) {
+            // So that a drift, or a new model version, that this node has just seen counts.
+            self.jobs.flush().await?;
+            for (track, lane) in tracks.iter_mut().zip(&lanes) {
+                let rows = track.rows.iter().filter_map(|at| Some((*at, questions.rows.get(*at)?))).collect();
+                track.reused = self.recall(&org.name, lane, rows).await?;
+            }
+        }
+        let sweep = Sweep {
+            id: new_id("sw_"),
+            dataset_id,
+            eval_id,
+            lanes,
+            reference,
+            rows: questions.rows.len() as u32,
+            repeated_rows: questions.rows.iter().map(|row| row.repeats.len() as u32).sum(),
+            screen,
+            publish: new.publish != Some(false),
+            restricted,
+            promoted_from: new.promote_from.map(|promotion| promotion.sweep_id),
+            warnings,
+            ..Sweep::default()
+        };
+        let judge_cost = questions.embedding_cost(&embedders, items);
+        Ok(Plan { layout: Layout { sweep, questions, tracks }, eval: eval.config.clone(), judge_cost })
+    }
+
+    /// The earlier sweep, and the score of each of its lanes.
+    async fn to_promote_from(&self, org: &str, promotion: &Promotion) -> Result<(Sweep, Vec<(Arc<str>, Option<f64>)>)> {
+        if !(0.0..=1.0).contains(&promotion.min_score) {
+            return Err(Error::invalid("promote_from.min_score", "must be from 0 to 1"));
+        }
+        let (sweep, batch, _) = self.load(org, &promotion.sweep_id).await?;
+        if !batch.status.has_ended() {
+            let message = "That sweep is still running, so its scores may change.".to_owned();
+            return Err(batches::Error::Conflict { code: "sweep_not_final", message }.into());
+        }
+        let tallies = self.summary(org, &sweep).await?.lanes;
+        let lanes = sweep.lanes.iter().zip(tallies).filter(|(lane, _)| !lane.reference_only);
+        let scores = lanes.map(|(lane, tally)| (lane.key.clone(), tally.grades.mean(policy::Metric::Score))).collect();
+        Ok((sweep, scores))
+    }
+
+    async fn store_rows(&self, org: &str, layout: &mut Layout, eval: &config::Eval) -> Result<()> {
+        let (mut rows, mut offsets) = (Vec::new(), Vec::new());
+        for stretch in layout.questions.rows.chunks(ROWS_PER_OFFSET) {
+            offsets.push(rows.len() as u64);
+            stretch.iter().try_for_each(|row| push_line(&mut rows, row))?;
+            tokio::task::consume_budget().await;
+        }
+        let setup = serde_json::to_vec(&Setup { eval: eval.definition(), offsets })?;
+        (layout.sweep.setup_bytes, layout.sweep.rows_bytes) = (setup.len() as u64, rows.len() as u64);
+        let folder = self.batches.files.new_folder(org, SWEEPS, &layout.sweep.id).await?;
+        tokio::try_join!(folder.put(SETUP, setup.into()), folder.put(ROWS, rows.into()))?;
+        Ok(())
+    }
+}

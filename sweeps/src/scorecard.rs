@@ -1,0 +1,153 @@
+//! `GET /v1/sweeps/{id}/scorecard`.
+
+use batches::{Batch, LaneTally};
+use policy::{Finding, Metric, Money, Rules, pareto_frontier};
+use serde_json::{Map, Value, json};
+
+use crate::Sweeps;
+use crate::error::Result;
+use crate::marking::Tally;
+use crate::sweep::{Sweep, SweptLane};
+
+struct Line<'a> {
+    lane: &'a SweptLane,
+    tally: &'a Tally,
+    spend: LaneTally,
+    /// What its reused answers would cost today.
+    spared: Money,
+}
+
+impl Sweeps {
+    /// `rules` gives the bar to judge by, from the id of the sweep's eval.
+    pub async fn scorecard<E: From<crate::Error>>(
+        &self,
+        org: &str,
+        id: &str,
+        rules: impl FnOnce(&str) -> Result<Rules, E>,
+    ) -> Result<Value, E> {
+        // The batch is read first, so that the tallies of one that has ended are the last ones.
+        let (sweep, batch, _) = self.load(org, id).await?;
+        let tallies = self.summary(org, &sweep).await.map_err(crate::Error::from)?.lanes;
+        let (rules, snapshot) = (rules(&sweep.eval_id)?, self.jobs.snapshot.load());
+        let lines = sweep.lanes.iter().zip(&tallies).map(|(lane, tally)| {
+            // Priced one average call at a time, since a price's tiers go by the size of a call.
+            let calls = u64::from(tally.reused);
+            let mean = <[u64; 5]>::from(tally.reused_usage).map(|tokens| tokens / calls.max(1)).into();
+            let spared = snapshot.lanes.resolve(&lane.key).price.as_ref().map(|price| price.cost(&mean).times(calls));
+            let spend = batch.progress.lanes.get(&lane.key).cloned().unwrap_or_default();
+            Line { lane, tally, spend, spared: spared.unwrap_or_default() }
+        });
+        let (unscored, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.lane.reference_only);
+        let frontier = |cost: fn(&Line<'_>) -> Money| {
+            let positions =
+                pareto_frontier(lines.iter().map(|line| (cost(line), line.tally.grades.mean(Metric::Score))));
+            Vec::from_iter(positions.into_iter().filter_map(|position| Some(&*lines.get(position)?.lane.key)))
+        };
+        let billed = frontier(|line| line.billed());
+        let lanes = lines.iter().map(|line| line.json(&sweep, &batch, rules, billed.contains(&&*line.lane.key)));
+        let in_config = snapshot.config.evals.iter().any(|eval| *eval.id == sweep.eval_id && *eval.org == *org);
+        let warnings = sweep.warnings.iter().cloned().chain(lines.iter().flat_map(Line::warnings));
+        Ok(json!({
+            "object": "sweep.scorecard",
+            "sweep_id": sweep.id,
+            "batch_id": batch.id,
+            "org": org,
+            "eval_id": sweep.eval_id,
+            "eval_source": if in_config { "config" } else { "api" },
+            "status": batch.status,
+            "final": batch.status.has_ended(),
+            "publish": sweep.publish,
+            "reference": sweep.reference_key(),
+            "row_count": sweep.rows,
+            "repeated_row_count": sweep.repeated_rows,
+            "metric": rules.bar.metric(),
+            "min_score": rules.bar.threshold(),
+            "pareto_frontier": billed,
+            "pareto_frontier_without_reuse": frontier(|line| line.billed() + line.spared),
+            "lanes": Vec::from_iter(lanes),
+            "reference_cost": unscored.iter().map(Line::billed).sum::<Money>(),
+            "judge_cost": tallies.iter().map(|tally| tally.judge_cost).sum::<Money>(),
+            "actual_cost": batch.progress.actual_cost(),
+            "control_plane_fee": batch.progress.control_plane_fee(),
+            "billed_cost": batch.progress.billed_cost(),
+            "warnings": Vec::from_iter(warnings),
+        }))
+    }
+}
+
+impl Line<'_> {
+    fn billed(&self) -> Money {
+        self.spend.actual_cost + self.spend.control_plane_fee
+    }
+
+    fn status(&self, batch: &Batch) -> &str {
+        match &self.tally.cut_short {
+            Some(status) => status,
+            None if !self.tally.is_finished(self.lane.items) && !batch.status.has_ended() => "in_progress",
+            None if !self.tally.is_finished(self.lane.items) || self.tally.answered == 0 => "failed",
+            None => "completed",
+        }
+    }
+
+    fn json(&self, sweep: &Sweep, batch: &Batch, rules: Rules, on_frontier: bool) -> Value {
+        let (Self { lane, tally, spend, .. }, status) = (self, self.status(batch));
+        let (evidence, metric) = (tally.evidence(sweep.screen), rules.bar.metric());
+        let (is_complete, proven) = (status == "completed", evidence.finding(rules) == Finding::Proven);
+        let reason = match &tally.cut_short {
+            Some(_) => format!("It was stopped ({status}) before it had answered every row, so it proves nothing."),
+            None if status == "in_progress" => "It has yet to answer every row.".to_owned(),
+            None if evidence.grades.count == 0 && Some(&*lane.key) == sweep.reference_key() && tally.answered > 0 => {
+                "It is the reference, and no row has an expected output to score it on.".to_owned()
+            }
+            None => evidence.reason(rules),
+        };
+        let seconds = |position: usize| tally.latency.map(|millis| f64::from(millis[position]) / 1000.0);
+        let graders = tally.graders.iter().map(|(label, grades)| (label.clone(), json!(grades.mean(Metric::Score))));
+        json!({
+            "lane_key": lane.key,
+            "status": status,
+            "score": tally.grades.mean(Metric::Score),
+            "score_lower_bound": evidence.lower_bound(Metric::Score),
+            "pass_rate": tally.grades.mean(Metric::PassRate),
+            "sample_size": tally.grades.count,
+            "proven": is_complete && proven,
+            "rows_needed": evidence.rows_needed(rules).filter(|_| is_complete),
+            "reason": reason,
+            "agreement": tally.calibration.and_then(|it| it.agreement.mean(metric)),
+            "agreement_offset": evidence.calibration.and_then(|it| it.offset_at(rules.bar)),
+            "item_count": lane.items,
+            "finished_item_count": tally.answered + tally.errors,
+            "reused_item_count": tally.reused,
+            "error_count": tally.errors,
+            "last_error": tally.last_error,
+            "retry_count": spend.retries,
+            "ungradeable": tally.ungradeable,
+            "actual_cost": spend.actual_cost,
+            "control_plane_fee": spend.control_plane_fee,
+            "billed_cost": self.billed(),
+            "cost_without_reuse": self.billed() + self.spared,
+            "judge_cost": tally.judge_cost,
+            "mean_latency_seconds": seconds(0),
+            "p50_latency_seconds": seconds(1),
+            "p95_latency_seconds": seconds(2),
+            "on_pareto_frontier": on_frontier,
+            "grader_scores": Map::from_iter(graders),
+            "baseline": false,
+        })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let (key, tally) = (&self.lane.key, self.tally);
+        let ungradeable =
+            tally.ungradeable.iter().map(|(reason, count)| format!("{key}: {count} rows got no score ({reason})."));
+        let typo = tally.unknown_field.iter().filter(|_| tally.is_finished(self.lane.items));
+        let typo = typo.map(|path| format!("{key}: no row has the field_path `{path}`, which is probably a typo."));
+        let fenced = (tally.fenced > 0).then(|| {
+            let advice = "If the app accepts that, set lenient_json = true on the eval.";
+            format!("{key}: {} answers failed because their JSON was inside a Markdown fence. {advice}", tally.fenced)
+        });
+        let mixed =
+            (tally.models.len() > 1).then(|| format!("{key}: its answers come from more than one model version."));
+        ungradeable.chain(typo).chain(fenced).chain(mixed).collect()
+    }
+}

@@ -92,6 +92,19 @@ impl Process {
         }
     }
 
+    /// Waits for a command to succeed. Gives its peak memory, as it was last seen a few milliseconds before the end.
+    pub async fn finish(&mut self) -> Result<u64> {
+        let mut peak = 0;
+        loop {
+            peak = peak.max(self.peak_memory().unwrap_or(0));
+            if let Some(status) = self.child.try_wait()? {
+                ensure!(status.success(), "{}: {status}\n{}", self.name, self.log());
+                return Ok(peak);
+            }
+            sleep(POLL / 5).await;
+        }
+    }
+
     /// User and system time, to the nanosecond, of it and its live descendants, with threads that have ended.
     pub fn cpu_time(&self) -> Result<Duration> {
         family(self.pid()).into_iter().map(|pid| Ok(Duration::from(clock_getcpuclockid(pid)?.now()?))).sum()

@@ -47,6 +47,22 @@ impl Item {
         self.expected_output.is_some() || !self.acceptable_outputs.is_empty()
     }
 
+    /// Whether it can be graded without a reference's answer.
+    pub fn stands_alone(&self) -> bool {
+        self.has_expected() || !self.graders.is_empty()
+    }
+
+    /// Its fields that only a prompt would send.
+    pub fn other_fields(&self) -> impl Iterator<Item = &str> {
+        // Text was wrapped when it became the input.
+        let input = self.input.as_deref().map_or("", RawValue::get);
+        let is_input = move |name: &str| self.fields.get(name).is_some_and(|value| input.contains(value.get()));
+        let is_own = |name: &str| {
+            ["metadata", "privacy_tier", "acceptable_outputs"].iter().any(|own| crate::row::same_name(own, name))
+        };
+        self.fields.names().filter(move |name| self.fields.get(name).is_some() && !is_input(name) && !is_own(name))
+    }
+
     /// Each answer that is right.
     pub fn expected(&self) -> Vec<Answer> {
         self.expected_output.iter().chain(&self.acceptable_outputs).map(|written| answer(written)).collect()

@@ -55,7 +55,7 @@ impl Sweeps {
         let (mut lines, mut rows) = (sweep.rows_from(&folder, offset), Vec::new());
         for position in first / ROWS_PER_OFFSET * ROWS_PER_OFFSET..=first + limit {
             let Some(Row { item, repeats, .. }) = lines.next().await? else { break };
-            let status = |reference_only| if reference_only && item.has_expected() { "not_asked" } else { "pending" };
+            let status = |reference_only| if reference_only && item.stands_alone() { "not_asked" } else { "pending" };
             let blank = |lane: &crate::sweep::SweptLane| ShownAnswer {
                 lane_key: lane.key.to_string(),
                 status: status(lane.reference_only),

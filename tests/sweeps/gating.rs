@@ -72,3 +72,36 @@ async fn a_field_path_that_no_row_has_is_named_and_admits_nobody() {
     let standing = gateway.standing(CHEAP).await;
     assert!(standing["status"] == "insufficient_samples" && standing["reason"].as_str().unwrap().contains("`totl`"));
 }
+
+#[tokio::test]
+async fn answers_from_before_a_sweep_that_unseated_a_lane_cannot_bring_it_back() {
+    let (models, gateway) = routed("routes.app.shadow_rate = 0.0").await;
+    gateway.sweep(&gateway.dataset(rows(0..30)).await, json!({"lanes": [CHEAP]})).await;
+    models.set("cheap", wrong);
+    gateway.sweep(&gateway.dataset(rows(100..130)).await, json!({"lanes": [CHEAP]})).await;
+    gateway.event("lane.drifted").await;
+    let again = gateway.sweep(&gateway.dataset(rows(0..31)).await, json!({"lanes": [CHEAP]})).await;
+    assert_eq!(fields(lane(&again, CHEAP), "score reused_item_count"), json!([0.0, 0]));
+    assert_eq!(gateway.chat("app").await.served(), (BEST, "fallback"));
+}
+
+#[tokio::test]
+async fn a_lane_is_not_admitted_on_the_few_rows_that_the_reference_could_answer() {
+    let (models, gateway) = routed("routes.app.shadow_rate = 0.0").await;
+    models.set("best", |call| if row_of(call) < 25 { right(call) } else { Reply::error(400, "too_long", "no") });
+    let unlabelled = rows(0..100).into_iter().map(|row| json!({"input": row["input"]})).collect();
+    let card = gateway.sweep(&gateway.dataset(unlabelled).await, json!({"lanes": [CHEAP], "reference": BEST})).await;
+    assert_eq!(lane(&card, CHEAP)["score"], 1.0);
+    assert_eq!(gateway.standing(CHEAP).await["status"], "below_min_score");
+}
+
+#[tokio::test]
+async fn rows_with_their_own_assertions_are_not_held_to_the_references_answers() {
+    let (models, gateway) = routed("routes.app.shadow_rate = 0.0").await;
+    models.set("best", wrong);
+    let asserted =
+        |row: Value| json!({"input": row["input"], "graders": [{"kind": "contains", "value": row["expected_output"]}]});
+    let dataset = gateway.dataset(rows(0..5).into_iter().map(asserted).collect()).await;
+    let card = gateway.sweep(&dataset, json!({"lanes": [CHEAP, BEST]})).await;
+    assert_eq!([&lane(&card, CHEAP)["score"], &lane(&card, BEST)["score"]], [1.0, 0.0]);
+}

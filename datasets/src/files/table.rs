@@ -61,18 +61,20 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
 }
 
 fn header(text: &str, import: &Import) -> Result<Header, ImportError> {
-    let candidate =
-        |separator| {
-            let rows = records(text, separator).take(MAX_PREAMBLE + 1).enumerate().map(|(skipped, record)| {
-                let names: Vec<_> = record.cells.iter().map(|name| name.trim().to_owned()).collect();
-                let is_known = names.iter().any(|name| import.columns.knows(name));
-                Header { separator, skipped, line: record.line, names, is_known }
-            });
-            // A title is one cell, and a header with no known names can only be the first row that has more.
-            rows.reduce(|best, next| {
-                if !best.is_known && (next.is_known || best.width() < 2 && next.width() > 1) { next } else { best }
-            })
-        };
+    let candidate = |separator| {
+        let rows = records(text, separator).take(MAX_PREAMBLE + 1).enumerate().map(|(skipped, record)| {
+            let names: Vec<_> = record.cells.iter().map(|name| name.trim().to_owned()).collect();
+            let is_known = names.iter().any(|name| import.columns.knows(name));
+            Header { separator, skipped, line: record.line, names, is_known }
+        });
+        // A title is one cell, and a header with no known names can only be the first row that has more.
+        // A row as wide as that one is data, even if a cell in it happens to be a known name.
+        rows.reduce(|best, next| {
+            let is_wider = next.width() > best.width();
+            let is_better = if best.width() < 2 { next.is_known || is_wider } else { next.is_known && is_wider };
+            if !best.is_known && is_better { next } else { best }
+        })
+    };
     let mut candidates: Vec<_> = SEPARATORS.into_iter().filter_map(candidate).collect();
     candidates.sort_by_key(|header| Reverse(header.rank()));
     let mut candidates = candidates.into_iter();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Item;
 use crate::error::listed;
-use crate::row::{Json, Row, json, parse, same_name, text, unpacked};
+use crate::row::{Json, Row, parse, same_name, text, unpacked};
 
 /// Each group is looked at only when a row has nothing from those before it.
 const INPUTS: &[&[&str]] = &[&["input", "messages"], &["prompt", "question", "query"], &["text"]];
@@ -43,9 +43,7 @@ impl Columns {
             item.customer_item_id =
                 parse::<Option<Json>>(&id).flatten().map(|id| text(&id).trim().into()).unwrap_or_default();
         }
-        item.privacy_tier = (row.get("privacy_tier").map(|tier| parse(&json(&text(tier).trim().to_lowercase()))))
-            .map(|tier| tier.ok_or("`privacy_tier` must be \"standard\" or \"restricted\""))
-            .transpose()?;
+        item.privacy_tier = super::privacy_tier(&row)?;
         item.metadata = row.get("metadata").map(ToOwned::to_owned);
         self.expect(&mut item, &mut row)?;
         self.ask(&mut item, row)?;

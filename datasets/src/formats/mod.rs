@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 pub use columns::Columns;
 use promptfoo::Promptfoo;
 
-use crate::row::{Row, json};
-use crate::{Import, Item, Prompt};
+use crate::row::{Row, json, parse, text};
+use crate::{Import, Item, PrivacyTier, Prompt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,6 +78,14 @@ impl<'a> Reader<'a> {
 
     /// Also gives the reason why each assertion that it left out could not become a grader.
     pub(crate) fn item(&self, row: Row) -> Result<(Item, Vec<String>), String> {
+        let tier = privacy_tier(&row)?;
+        let (mut item, left_out) = self.read(row)?;
+        // Whatever the format, a row that says it is restricted stays so.
+        item.privacy_tier = tier.filter(|tier| *tier == PrivacyTier::Restricted).or(item.privacy_tier);
+        Ok((item, left_out))
+    }
+
+    fn read(&self, row: Row) -> Result<(Item, Vec<String>), String> {
         let columns = &self.import.columns;
         if let Some(promptfoo) = &self.promptfoo {
             return promptfoo.item(row, columns);
@@ -93,6 +101,11 @@ impl<'a> Reader<'a> {
         };
         Ok((item?, Vec::new()))
     }
+}
+
+fn privacy_tier(row: &Row) -> Result<Option<PrivacyTier>, &'static str> {
+    let tier = row.get("privacy_tier").map(|tier| parse(&json(&text(tier).trim().to_lowercase())));
+    tier.map(|tier| tier.ok_or("`privacy_tier` must be \"standard\" or \"restricted\"")).transpose()
 }
 
 /// The position is one in the row's text, which is not what the user sent.

@@ -152,3 +152,34 @@ fn shared_data_real_eval_files_import() {
     }
     refused(json!({}), read("promptfoo-json-output.yaml"), "row index 0: its `javascript` assertion is code");
 }
+
+#[test]
+fn a_restricted_row_stays_restricted_in_every_format() {
+    let body = json!({"model": "m", "messages": [{"role": "user", "content": "Q"}]});
+    for (format, mut row) in [
+        ("openai_evals", json!({"item": {"question": "Q"}})),
+        ("braintrust", json!({"input": "Q", "expected": "A"})),
+        ("langsmith", json!({"inputs": {"question": "Q"}})),
+        ("promptfoo", json!({"vars": {"topic": "Q"}})),
+        ("openai_batch", json!({"custom_id": "a", "url": "/v1/chat/completions", "body": body})),
+    ] {
+        row["privacy_tier"] = "restricted".into();
+        assert_eq!(
+            items(json!({"source_format": format}), row.to_string())[0]["privacy_tier"],
+            "restricted",
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn a_cell_that_happens_to_be_a_known_name_does_not_make_its_row_the_header() {
+    let error = import(json!({}), "Frage,Antwort\nq1,1\nq2,question\nb,2\n").err().unwrap();
+    assert!(error.to_string().contains("Frage"), "{error}");
+}
+
+#[test]
+fn the_fields_that_only_a_prompt_would_send_are_known() {
+    let imported = import(json!({}), "question,context,answer,metadata\nwho?,Bob did,Bob,x\n").unwrap();
+    assert_eq!(Vec::from_iter(imported.items[0].other_fields()), ["context"]);
+}

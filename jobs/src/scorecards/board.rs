@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use policy::{Entry, Rules, Scorecard, Timestamp, Transition};
+use policy::{Entry, Evidence, Rules, Scorecard, Timestamp, Transition};
 use routing::{Eval, Org, Route, Standings};
 use upstream::Lane;
 
@@ -132,9 +132,14 @@ impl Board {
         let (mut changes, mut drifted_at) = (Vec::new(), None);
         let observe = |entry: &Entry, transition: Option<Transition>, card: &Scorecard| {
             let change = |kind, reason| Change { kind, at: entry.at, cause: entry.id, reason };
-            if matches!(transition, Some(Transition::Drifted { .. })) {
-                drifted_at = Some(entry.at);
-            }
+            drifted_at = match (&transition, &entry.evidence) {
+                (Some(Transition::Drifted { .. }), _) => Some(entry.at),
+                // The answers that unseated it still say what it would; those before them do not.
+                (Some(Transition::Unseated { .. }), Evidence::Sweep(swept)) => {
+                    Some(Timestamp::from_millis(swept.since.millis().saturating_sub(1)))
+                }
+                _ => drifted_at,
+            };
             changes.extend(transition.map(|transition| match transition {
                 Transition::Admitted { reason } => change(Some("lane.admitted"), reason),
                 Transition::Drifted { reason } | Transition::Unseated { reason } => {

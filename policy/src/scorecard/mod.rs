@@ -48,6 +48,8 @@ pub struct Scorecard {
     habits: Habits,
     /// The latest sweep that counted, unless an alarm has discarded it.
     swept: Option<Swept>,
+    /// When the answers of the last sweep that unseated the lane began. Older ones cannot bring it back.
+    unseated_since: Timestamp,
     /// One for each reference.
     calibrations: Vec<Calibration>,
     /// Of the latest live score.
@@ -105,6 +107,7 @@ impl Scorecard {
             blind: false,
             habits: Habits::default(),
             swept: None,
+            unseated_since: Timestamp::default(),
             calibrations: Vec::new(),
             reference: None,
         }

@@ -160,7 +160,8 @@ impl Scorecard {
         let repeated = at <= self.cutoff && self.swept.as_ref().is_some_and(|held| held.grades == swept.grades);
         let drifted = matches!(self.phase, Phase::Drifted(_));
         let predates_drift = drifted && self.last_alarm.is_some_and(|alarm| swept.since < alarm.at);
-        if repeated || predates_drift || finding == Finding::Inconclusive && was_admitted {
+        let outdated = predates_drift || swept.since < self.unseated_since;
+        if repeated || outdated || finding == Finding::Inconclusive && was_admitted {
             return None;
         }
         self.swept = Some(swept.clone());
@@ -177,6 +178,9 @@ impl Scorecard {
             (!was_admitted).then_some(Transition::Admitted { reason })
         } else {
             self.phase = Phase::Unproven;
+            if was_admitted {
+                self.unseated_since = swept.since;
+            }
             was_admitted.then_some(Transition::Unseated { reason })
         }
     }

@@ -23,6 +23,11 @@ impl Key {
         !self.expected.is_empty()
     }
 
+    /// As [`datasets::Item::stands_alone`].
+    pub(super) fn stands_alone(&self) -> bool {
+        self.has_expected() || !self.graders.is_empty()
+    }
+
     /// `reference` stands in for a row with no expected output. `None` means that the eval needs nothing.
     pub(crate) fn expectation(
         &self,

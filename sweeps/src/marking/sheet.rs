@@ -7,12 +7,10 @@ use policy::{Calibration, Grade, Grades, ReferenceId};
 use wire::Answer;
 use wire::chat::ModelVersion;
 
-use super::tally::ANSWER_TOO_LARGE;
+use super::tally::{ANSWER_TOO_LARGE, REFERENCE_FAILED};
 use super::{Key, Tally};
 use crate::journal::{Fact, Note, Scored};
 use crate::sweep::{Cell, Sweep};
-
-const REFERENCE_FAILED: &str = "reference_failed";
 
 pub(super) struct Sheet {
     pub(super) sweep: Sweep,
@@ -65,7 +63,7 @@ impl Sheet {
                     self.references.insert(cell.row, Reference { answer: completion.answer.clone(), grade: None });
                 }
                 // A reference's agreement with itself is not evidence.
-                if !is_reference || key.has_expected() {
+                if !is_reference || key.stands_alone() {
                     tally.unmarked += 1;
                     self.open.insert(cell, Open { answer: completion.answer, grade: None });
                 }
@@ -123,7 +121,7 @@ impl Sheet {
     }
 
     fn needs_reference(&self, row: usize) -> bool {
-        self.sweep.reference.is_some() && self.keys.get(row).is_some_and(|key| !key.has_expected())
+        self.sweep.reference.is_some() && self.keys.get(row).is_some_and(|key| !key.stands_alone())
     }
 
     /// Also says whether it lacked a vector.

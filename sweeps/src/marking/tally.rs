@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::journal::{Answered, Completion, Failed, Scored};
 
 pub(super) const ANSWER_TOO_LARGE: &str = "answer_too_large";
+pub(super) const REFERENCE_FAILED: &str = "reference_failed";
 /// Providers quote the request in their errors, and this is kept in the store.
 const MAX_ERROR_CHARS: usize = 300;
 
@@ -102,9 +103,15 @@ impl Tally {
     }
 
     pub(crate) fn evidence(&self, screen: bool) -> Swept {
-        // These depend on the lane's own answer, so leaving them out could leave it the easy rows.
-        let own = [Ungradeable::EmbeddingFailed.as_str(), Ungradeable::UngradedToolCall.as_str(), ANSWER_TOO_LARGE];
-        let unscored: u32 = own.iter().filter_map(|reason| self.ungradeable.get(*reason)).sum();
+        // These befall hard rows more than others, so leaving them out could leave the lane the easy ones.
+        let losses = [
+            Ungradeable::EmbeddingFailed.as_str(),
+            Ungradeable::UngradedToolCall.as_str(),
+            Ungradeable::ReferenceCutOff.as_str(),
+            REFERENCE_FAILED,
+            ANSWER_TOO_LARGE,
+        ];
+        let unscored: u32 = losses.iter().filter_map(|reason| self.ungradeable.get(*reason)).sum();
         Swept {
             grades: self.grades,
             lost: u64::from(self.errors + unscored),

@@ -35,7 +35,7 @@ pub(super) struct Track {
 
 impl Track {
     pub(super) fn new(lane: Arc<Lane>, questions: &Questions, reference_only: bool) -> Self {
-        let rows = questions.rows.iter().enumerate().filter(|(_, row)| !(reference_only && row.item.has_expected()));
+        let rows = questions.rows.iter().enumerate().filter(|(_, row)| !(reference_only && row.item.stands_alone()));
         Self { lane, rows: rows.map(|(position, _)| position).collect(), reused: HashMap::default() }
     }
 }

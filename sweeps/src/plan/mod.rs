@@ -150,12 +150,13 @@ impl Sweeps {
         };
         let reference = reference.filter(|_| eval.config.graders.needs_expectation()).and_then(|reference| {
             let position = lanes.iter().position(|lane| lane.key == reference.key);
-            if position.is_none() && questions.rows.iter().any(|row| !row.item.has_expected()) {
+            if position.is_none() && questions.rows.iter().any(|row| !row.item.stands_alone()) {
                 lanes.push(reference);
                 return Some(asked_for);
             }
             position
         });
+        warnings.extend(questions.unsent_fields().filter(|_| eval.config.task.prompt().is_none()));
         warnings.extend(questions.check(&eval.config.graders, reference.is_some()).await?);
 
         let mut tracks =

@@ -104,10 +104,21 @@ impl Questions {
         self.rows.len() < before
     }
 
+    /// The warning for an eval that has no prompt.
+    pub(super) fn unsent_fields(&self) -> Option<String> {
+        let names = Vec::from_iter(self.rows.first()?.item.other_fields().take(10));
+        (!names.is_empty()).then(|| {
+            format!(
+                "Only each row's input is sent, not `{}`. To send more, give the eval a `prompt`.",
+                names.join("`, `")
+            )
+        })
+    }
+
     /// What is known, before anything is spent, about rows that can get no score.
     pub(super) async fn check(&self, eval: &graders::Eval, has_reference: bool) -> Result<Vec<String>> {
         let mut problems = BTreeMap::new();
-        for row in self.rows.iter().filter(|row| row.item.has_expected() || !has_reference) {
+        for row in self.rows.iter().filter(|row| row.item.stands_alone() || !has_reference) {
             tokio::task::consume_budget().await;
             if let Err(reason) = Key::of(row).expectation(eval, None) {
                 problems.entry(reason).or_insert((0, &row.item.customer_item_id)).0 += 1;

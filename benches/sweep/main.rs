@@ -1,8 +1,4 @@
 //! `lanekeeper sweep` beside `promptfoo eval`: the same rows, check and instant provider. It fails if it misses its target.
-//!
-//!     cargo build --profile quick -p lanekeeper
-//!     cargo bench -p lanekeeper-benches --bench sweep --profile quick -- \
-//!       --binary "$PWD/target/quick/lanekeeper" --promptfoo "$(command -v promptfoo)"
 
 use std::{
     fs,

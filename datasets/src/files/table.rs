@@ -29,6 +29,8 @@ struct Record {
     cells: StringRecord,
     /// It spans lines and has an odd number of quotes, so it has probably swallowed the rows below.
     is_unclosed: bool,
+    /// A quote inside a quoted cell was not doubled, so the reader has dropped it.
+    lost_a_quote: bool,
 }
 
 pub(super) fn rows<'a>(text: &'a str, import: &Import) -> Result<Rows<'a>, ImportError> {
@@ -55,7 +57,9 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
         let first = line + source[..source.len() - own.len()].matches('\n').count() as u64;
         line += source.matches('\n').count() as u64;
         let is_unclosed = cells.iter().any(|cell| cell.contains('\n')) && own.matches('"').count() % 2 == 1;
-        Some(Record { line: first, cells, is_unclosed })
+        let is_as_written = |cell: &str| own.contains(cell) || own.contains(&cell.replace('"', "\"\""));
+        let lost_a_quote = !cells.iter().take(MAX_COLUMNS).filter(|cell| cell.contains('"')).all(is_as_written);
+        Some(Record { line: first, cells, is_unclosed, lost_a_quote })
     });
     all.filter(|record| record.cells.iter().any(|cell| !cell.trim().is_empty()))
 }
@@ -118,6 +122,9 @@ impl Header {
     fn row(&self, record: &Record) -> Result<Row, String> {
         if record.is_unclosed {
             return Err("a quote is opened and never closed".into());
+        }
+        if record.lost_a_quote {
+            return Err("a quote inside a quoted cell must be written twice".into());
         }
         let filled = record.cells.len() - record.cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
         let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);

@@ -183,3 +183,11 @@ fn the_fields_that_only_a_prompt_would_send_are_known() {
     let imported = import(json!({}), "question,context,answer,metadata\nwho?,Bob did,Bob,x\n").unwrap();
     assert_eq!(Vec::from_iter(imported.items[0].other_fields()), ["context"]);
 }
+
+#[test]
+fn a_quote_that_would_be_dropped_from_a_cell_is_refused() {
+    let error = import(json!({}), "input,expected\n\"He said \"hi\" ok\",1\n").err().unwrap();
+    assert!(error.to_string().contains("written twice"), "{error}");
+    let kept = items(json!({}), "input,expected\n\"He said \"\"hi\"\" ok\",1\n5\" pipe,2\n");
+    assert_eq!([&kept[0]["input"]["input"], &kept[1]["input"]["input"]], ["He said \"hi\" ok", "5\" pipe"]);
+}

@@ -35,6 +35,8 @@ impl S3 {
         let mut command = Command::new("weed");
         command.args(["server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]);
         command.args(["-master.volumeSizeLimitMB=256", "-volume.max=32", "-s3.port.iceberg=0"]);
+        // By default it takes no writes once under 1% of the disk is free.
+        command.arg("-volume.minFreeSpace=100MiB");
         command.args(PORTS.iter().zip(ports).map(|(name, port)| format!("-{name}={port}")));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(CREDENTIALS).current_dir(&folder);
         command.stdout(Stdio::null()).stderr(File::create(folder.path().join("log")).unwrap()).kill_on_drop(true);

@@ -158,6 +158,8 @@ pub struct Lane {
     /// Top-level request fields and their JSON text, in file order.
     pub params: Vec<(String, String)>,
     pub price: Price,
+    /// If not, it is the catalogue's.
+    pub has_own_price: bool,
     pub deadlines: Deadlines,
     /// What it takes besides text. `None` leaves that to the provider.
     pub accepts: Option<Vec<Media>>,

@@ -34,14 +34,16 @@ impl<'a> Lanes<'a> {
             let (provider, name) = lanes.split(key, &node)?;
             let table = node.table(KEYS)?;
             let model = table.optional("model", Node::model)?.unwrap_or(name);
-            let price = table.optional("price", price::read)?.or_else(|| catalogue::price(provider, model));
+            let price = table.optional("price", price::read)?;
+            let has_own_price = price.is_some();
+            let price = price.or_else(|| catalogue::price(provider, model));
             let price = price.ok_or_else(|| node.error(unpriced(provider, model, "add")))?;
             let params = table.optional("params", params)?.unwrap_or_default();
             let version = table.optional("version", Node::text)?.unwrap_or_default();
             let deadlines = answer_deadlines(&table, provider.deadlines)?;
             let accepts =
                 table.optional("accepts", |node| node.list(media))?.map(|it| it.into_iter().flatten().collect());
-            lanes.add(Lane { deadlines, accepts, ..lane(key, provider, model, params, version, price) });
+            lanes.add(Lane { deadlines, accepts, has_own_price, ..lane(key, provider, model, params, version, price) });
         }
         Ok(lanes)
     }
@@ -117,6 +119,7 @@ fn lane(
         fingerprint: fingerprint(key, model, version, &params),
         params,
         price,
+        has_own_price: false,
         deadlines: provider.deadlines,
         accepts: None,
     }
@@ -155,7 +158,8 @@ fn params(node: &Node<'_>) -> Result<Vec<(String, String)>> {
 }
 
 fn unpriced(provider: &Provider, model: &str, add: &str) -> String {
-    let hint = closest(model, catalogue::models(provider)).filter(|meant| *meant != model);
+    let listed = catalogue::models(provider);
+    let hint = closest(model, listed.iter().map(String::as_str)).filter(|meant| *meant != model);
     let hint = hint.map(|meant| format!(" (did you mean {meant:?}?)")).unwrap_or_default();
     format!(
         "the catalogue has no price for {}{hint}; {add} price = {{ input = …, output = … }} in USD per million tokens, \

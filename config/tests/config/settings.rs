@@ -55,7 +55,7 @@ fn the_usual_key_goes_only_to_the_preset_s_own_address() {
 #[test]
 fn self_hosted_and_unknown_providers_have_no_catalogue_price() {
     for text in
-        [PROVIDER, "[providers.vllm]", "[providers.ollama]", "[providers.azure]\nbase_url = 'https://a.example'"]
+        [PROVIDER, "[providers.vllm]", "[providers.ollama]", "[providers.llamacpp]\nbase_url = 'https://a.example'"]
     {
         assert_eq!(catalogue::price(&parse(text).unwrap().default_provider, "gpt-4o"), None, "{text}");
     }

@@ -140,7 +140,7 @@ pub(super) fn takes(lane: &Lane, media: Media) -> bool {
 }
 
 fn listed(provider: &Arc<upstream::Provider>) -> Vec<Arc<Lane>> {
-    let lanes = config::catalogue::chat_models(&provider.config).map(|model| Lane::unlisted(provider.clone(), model));
+    let lanes = config::catalogue::chat_models(&provider.config).map(|model| Lane::unlisted(provider.clone(), &model));
     lanes.filter(|lane| lane.price.as_ref().is_some_and(|price| price.base.output.femto() > 0)).map(Arc::new).collect()
 }
 

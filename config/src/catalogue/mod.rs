@@ -3,12 +3,42 @@
 //! That crate gives the cost of a call, not its rates, so rates are read off calls made of one kind of token, and
 //! long-context tiers are found by bisection. Its data is decoded on first use, and only for a provider that it covers.
 
+mod challengers;
+mod listing;
+mod names;
+mod search;
+
 use std::time::{Duration, SystemTime};
 
-use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, ProviderInfo, Usage, UsageKey};
 use policy::{Discount, Money, Price, Rates, Tier};
 
 use crate::Provider;
+pub use challengers::{challengers, providers_of};
+pub use listing::{Entry, chat_models};
+pub use names::Kind;
+pub use search::{Search, UnknownName};
+
+/// Where the prices come from, and the day on which that release was published.
+pub const SOURCE: &str = "genai-prices 0.2.1";
+pub const DATE: &str = "2026-10-30";
+
+/// Each preset that has list prices, and its id in the data. They are named one by one, because the library's own
+/// matching would take `openai-compatible` for OpenAI.
+const PRESETS: [(&str, &str); 12] = [
+    ("openai", "openai"),
+    ("azure", "azure"),
+    ("anthropic", "anthropic"),
+    ("gemini", "google"),
+    ("together", "together"),
+    ("groq", "groq"),
+    ("fireworks", "fireworks"),
+    ("mistral", "mistral"),
+    ("deepseek", "deepseek"),
+    ("xai", "x-ai"),
+    ("openrouter", "openrouter"),
+    ("bedrock", "aws"),
+];
 
 /// Above every model's context window.
 const LONGEST_INPUT: u64 = 1 << 24;
@@ -20,28 +50,42 @@ pub fn price(provider: &Provider, model: &str) -> Option<Price> {
     price_on(catalogue_id(provider)?, model, SystemTime::now())
 }
 
+/// How many tokens a model takes, input and output together. `None` means that the catalogue does not say.
+pub fn context(provider: &Provider, model: &str) -> Option<u64> {
+    context_at(catalogue_id(provider)?, model)
+}
+
 /// The models that the catalogue lists for a provider.
-pub(crate) fn models(provider: &Provider) -> impl Iterator<Item = &'static str> + use<> {
-    let listed =
-        catalogue_id(provider).and_then(|id| Calculator::bundled().providers().find(|listed| listed.id() == id));
-    listed.into_iter().flat_map(|listed| listed.models().map(|model| model.id()))
+pub(crate) fn models(provider: &Provider) -> Vec<String> {
+    listing::listed(provider.preset.name).map(|(model, _)| model).collect()
 }
 
-/// Those that take chat completions, as far as their names tell: the catalogue does not say.
-pub fn chat_models(provider: &Provider) -> impl Iterator<Item = &'static str> + use<> {
-    const OTHER_USES: &str = "embed tts whisper transcribe audio realtime image moderation guard rerank ocr search codex \
-        computer-use ft: ada babbage curie davinci turbo-instruct";
-    models(provider).filter(|model| !OTHER_USES.split_whitespace().any(|word| model.to_lowercase().contains(word)))
-}
-
-/// Named one by one, because the library's own matching would take `openai-compatible` for OpenAI.
 fn catalogue_id(provider: &Provider) -> Option<&'static str> {
-    match provider.preset.name {
-        "gemini" => Some("google"),
-        "xai" => Some("x-ai"),
-        same @ ("openai" | "together" | "groq" | "fireworks" | "mistral" | "deepseek" | "openrouter") => Some(same),
-        _ => None,
-    }
+    id_of(provider.preset.name)
+}
+
+fn id_of(preset: &str) -> Option<&'static str> {
+    PRESETS.iter().find_map(|(name, id)| (*name == preset).then_some(*id))
+}
+
+fn provider_info(id: &str) -> Option<ProviderInfo<'static>> {
+    Calculator::bundled().providers().find(|listed| listed.id() == id)
+}
+
+/// The id of the entry that prices a model.
+fn matched_id(provider: &'static str, model: &str) -> Option<String> {
+    [Some(model), without_own_prefix(provider, model)].into_iter().flatten().find_map(|model| {
+        let probe = Probe { provider, model, time: SystemTime::UNIX_EPOCH, batch: false };
+        Some(probe.call(1, UsageKey::OUTPUT_TOKENS, 1)?.model_id)
+    })
+}
+
+fn context_at(provider: &'static str, model: &str) -> Option<u64> {
+    let id = matched_id(provider, model)?;
+    // Azure's data leaves most models to their creators' entries.
+    let lists = [provider, "openai", "anthropic", "deepseek", "x-ai", "moonshotai"];
+    let mut models = lists.into_iter().filter_map(provider_info).flat_map(ProviderInfo::models);
+    models.find(|listed| listed.id() == id)?.context_window()
 }
 
 fn price_on(provider: &'static str, model: &str, day: SystemTime) -> Option<Price> {
@@ -166,6 +210,44 @@ mod tests {
     }
 
     #[test]
+    fn every_hosted_preset_is_priced_under_the_names_that_its_api_takes() {
+        for (preset, model, rates) in [
+            ("azure", "gpt-4o", ["2.5000", "10.0000", "1.2500", "2.5000"]),
+            ("anthropic", "claude-sonnet-4-5-20250929", ["3.0000", "15.0000", "0.3000", "3.7500"]),
+            ("bedrock", "openai.gpt-oss-120b-1:0", ["0.1500", "0.6000", "0.1500", "0.1500"]),
+            ("bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0", ["1.1000", "5.5000", "0.1100", "1.3750"]),
+            ("fireworks", "accounts/fireworks/models/llama-v3p1-8b-instruct", ["0.2000", "0.2000", "0.2000", "0.2000"]),
+            ("openai", "text-embedding-3-small", ["0.0200", "0.0000", "0.0200", "0.0200"]),
+            ("azure", "text-embedding-3-large", ["0.1300", "0.0000", "0.1300", "0.1300"]),
+            ("gemini", "gemini-embedding-001", ["0.1500", "0.0000", "0.1500", "0.1500"]),
+        ] {
+            let price = price_on(id_of(preset).unwrap(), model, new_year_2027());
+            assert_eq!(price.map(|price| per_million(price.base)), Some(rates.map(String::from)), "{preset}:{model}");
+        }
+    }
+
+    #[test]
+    fn the_context_is_that_of_the_entry_that_prices_the_model() {
+        for (provider, model, context) in [
+            ("openai", "gpt-4o-2024-08-06", Some(128_000)),
+            ("openai", "openai/gpt-5.4-mini", Some(400_000)),
+            ("azure", "gpt-4o", Some(128_000)),
+            ("anthropic", "claude-haiku-4-5-20251001", Some(200_000)),
+            ("groq", "gemma2-9b-it", None),
+            ("openai", "gpt-nothing", None),
+        ] {
+            assert_eq!(context_at(provider, model), context, "{provider}:{model}");
+        }
+    }
+
+    #[test]
+    fn the_source_names_the_release_that_is_compiled_in() {
+        let (name, version) = SOURCE.split_once(' ').unwrap();
+        let locked = format!("name = \"{name}\"\nversion = \"{version}\"");
+        assert!(include_str!("../../../Cargo.lock").contains(&locked), "update SOURCE and DATE");
+    }
+
+    #[test]
     fn unknown_is_never_free() {
         for (provider, model) in
             [("openai", "gpt-nothing"), ("openai", "whisper-1"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")]
@@ -186,13 +268,10 @@ mod tests {
     #[test]
     fn every_recovered_price_bills_a_mixed_call_as_the_library_does() {
         let (mut priced, mut with_two_tiers) = (0, 0);
-        for provider in
-            ["openai", "google", "together", "groq", "fireworks", "mistral", "deepseek", "x-ai", "openrouter"]
-        {
-            let listed = Calculator::bundled().providers().find(|listed| listed.id() == provider).unwrap();
+        for (preset, provider) in PRESETS {
             // OpenRouter's list is long, and slow to search in a debug build.
-            let models = listed.models().map(|model| model.id());
-            for model in models.filter(|model| provider != "openrouter" || model.starts_with("qwen/qwen3")) {
+            let models = Vec::from_iter(listing::listed(preset).map(|(model, _)| model));
+            for model in models.iter().filter(|model| provider != "openrouter" || model.starts_with("qwen/qwen3")) {
                 let Some(price) = price_on(provider, model, new_year_2027()) else { continue };
                 priced += 1;
                 with_two_tiers += usize::from(price.tiers.len() > 1);
@@ -212,6 +291,6 @@ mod tests {
                 }
             }
         }
-        assert!(priced > 300 && with_two_tiers > 0, "{priced} priced, {with_two_tiers} with two tiers");
+        assert!(priced > 500 && with_two_tiers > 0, "{priced} priced, {with_two_tiers} with two tiers");
     }
 }

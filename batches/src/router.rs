@@ -10,8 +10,7 @@ use policy::Rate;
 use routing::{Account, Ask, Caller, Gate, Mirror, Refusal, Snapshot};
 use serde_json::Value;
 use upstream::Lane;
-use wire::chat::Request;
-use wire::{GateFields, RoutingMode};
+use wire::{GateFields, Request, RoutingMode};
 
 use crate::Terms;
 use crate::error::Result;
@@ -74,7 +73,13 @@ impl Router {
             (own, batch) => own.or(batch.as_ref()).map(Cow::Borrowed),
         };
         let (model, instructions) = (request.model(), || request.instructions());
-        let ask = Ask { model: model.as_deref(), fields: None, headers: &self.headers, instructions: &instructions };
+        let ask = Ask {
+            endpoint: request.endpoint(),
+            model: model.as_deref(),
+            fields: None,
+            headers: &self.headers,
+            instructions: &instructions,
+        };
         let position = Some(self.offset.wrapping_add(index.into()));
         let mut selected = match self.terms.pinned {
             true => self.jobs.snapshot.load().pinned(&caller, &ask),
@@ -96,6 +101,11 @@ impl Router {
                 let promise = &selection.account.promise;
                 lanes.retain(|lane| lane.provider.config.name == home || promise.gate(lane) == Gate::Fallback);
             }
+        }
+        let mut unfit = None;
+        lanes.retain(|lane| lane.outgoing(request).map_err(|why| unfit = Some((lane.key.clone(), why))).is_ok());
+        if let Some((lane, why)) = unfit.filter(|_| lanes.is_empty()) {
+            return Err(Refusal::Unfit { lane, why });
         }
         Ok(Choice {
             lanes,
@@ -119,6 +129,7 @@ pub(crate) fn refusal_code(refusal: &Refusal) -> &'static str {
         Refusal::NotAllowed(_) | Refusal::ShadowNotAllowed(_) => "model_not_allowed",
         Refusal::Blocked { .. } => "lane_blocked",
         Refusal::Unpriced(_) => "unpriced_model",
+        Refusal::Unfit { .. } => "lane_cannot_serve",
         Refusal::KeyRemoved => "invalid_api_key",
         _ => "invalid_request",
     }

@@ -11,8 +11,8 @@ use routing::{Mirror, Refusal, Route};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use upstream::Lane;
+use wire::Request;
 use wire::batch::{InputLine, LineError};
-use wire::chat::Request;
 
 use crate::error::Result;
 use crate::files::Files;

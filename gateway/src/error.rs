@@ -135,6 +135,7 @@ impl From<Refusal> for ApiError {
             Refusal::KeyRemoved => new(StatusCode::UNAUTHORIZED, "invalid_api_key"),
             Refusal::Blocked { .. } => new(StatusCode::CONFLICT, "lane_blocked"),
             Refusal::Unpriced(_) => new(StatusCode::BAD_REQUEST, "unpriced_model").about("model"),
+            Refusal::Unfit { .. } => new(StatusCode::BAD_REQUEST, "lane_cannot_serve"),
             Refusal::OverBudget => new(StatusCode::PAYMENT_REQUIRED, "budget_exceeded"),
             Refusal::RateLimited { wait, .. } => {
                 new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded").retry_after(wait)

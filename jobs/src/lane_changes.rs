@@ -8,7 +8,7 @@ use policy::Timestamp;
 use routing::Snapshot;
 use serde::{Deserialize, Serialize};
 use store::{Store, StoreError, Transaction};
-use wire::chat::ModelVersion;
+use wire::ModelVersion;
 
 use crate::stored::load;
 

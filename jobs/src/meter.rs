@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use routing::{Account, Mirror};
 use upstream::{Lane, Meter, Outcome, Receipt};
-use wire::chat::Request;
+use wire::Request;
 
 use crate::shadow::{Sampled, Served};
 use crate::{Jobs, Purpose, RequestSpan, now};

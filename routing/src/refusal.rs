@@ -28,6 +28,8 @@ pub enum Refusal {
     Blocked { lane: Arc<str>, reason: String },
     #[error("Lane {0} has no known price, and this organization has a budget. Give the lane a price in the config.")]
     Unpriced(Arc<str>),
+    #[error("Lane {lane} {why}.")]
+    Unfit { lane: Arc<str>, why: wire::Unfit },
     #[error("No lane passes the gate on eval {}. See `eval_gate` for each lane's reason.", .0.eval_id)]
     NoLanePasses(Box<EvalGate>),
     #[error("This organization has spent its monthly budget.")]

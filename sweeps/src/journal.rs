@@ -7,8 +7,7 @@ use policy::{Grade, Money, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use store::Store;
-use wire::chat::{ModelVersion, Transcript};
-use wire::{Answer, ErrorBody};
+use wire::{Answer, ErrorBody, ModelVersion, Transcript};
 
 /// An entry in the log.
 #[derive(Deserialize, Serialize)]
@@ -94,7 +93,8 @@ impl Fact {
 
 impl Answered {
     pub(crate) fn completion(&self) -> Completion {
-        let mut transcript = Transcript::new(true);
+        let mut transcript = Transcript::default();
+        transcript.keep_answer();
         let answer =
             transcript.read_completion(self.body.get().as_bytes()).ok().and_then(|()| transcript.take_answer());
         Completion { answer, usage: transcript.usage().unwrap_or_default(), model: transcript.model() }

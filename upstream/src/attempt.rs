@@ -11,7 +11,7 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use policy::Money;
 use tokio::time::{Instant, timeout};
-use wire::chat::{Defect, Delivery, Request, StreamReader, Transcript};
+use wire::{Defect, Delivery, Endpoint, Outgoing, ReplyReader, Request, Spliced};
 
 use crate::meter::{Errand, Tab};
 use crate::net::Exchange;
@@ -69,12 +69,18 @@ pub(crate) async fn attempt<M: Meter>(
     tab: &mut Tab<M>,
     now: Instant,
 ) -> Result<Begun, Box<Failure>> {
-    tab.open(lane.clone(), errand, call.request.estimated_input_tokens(), now);
-    tab.reader = StreamReader::new(Transcript::new(call.keep_answer));
     let delivery = if errand == Errand::Mirror { Delivery::Mirror } else { Delivery::AsAsked };
+    let Outgoing { endpoint, body, reader } =
+        call.request.outgoing(&lane.target, delivery).map_err(|why| Failure::unfit(lane, &why.to_string()))?;
+    tab.open(lane.clone(), errand, call.request.estimated_input_tokens(), now);
+    tab.reader = reader;
+    if call.keep_answer {
+        tab.reader.transcript.keep_answer();
+    }
     let result = async {
-        let (head, mut source) =
-            send(lane, call, delivery, tab, now).await.map_err(|error| Failure::from_net(lane, &error))?;
+        let (head, mut source) = send(lane, call, (endpoint, body), delivery, tab, now)
+            .await
+            .map_err(|error| Failure::from_net(lane, &error))?;
         if !head.status.is_success() {
             tab.sent = false;
             let body = collect(lane, &mut source, call.buffers, MAX_ERROR_BYTES).await.unwrap_or_default();
@@ -89,9 +95,10 @@ pub(crate) async fn attempt<M: Meter>(
             return Ok(Begun::Stream { headers, held, ended, source });
         }
         let body = collect(lane, &mut source, call.buffers, MAX_ANSWER_BYTES).await?;
-        let read = tab.reader.transcript.read_completion(&body);
+        let read = tab.reader.read_whole(body);
         // An SDK that expects a stream would take a whole completion for an empty answer.
-        read.and(if wants_stream { Err(Defect::NotStreamed) } else { Ok(()) })
+        let body = read
+            .and_then(|body| if wants_stream { Err(Defect::NotStreamed) } else { Ok(body) })
             .map_err(|defect| Failure::from_defect(lane, defect))?;
         Ok(Begun::Whole(Whole { headers, body, cost: tab.answered() }))
     };
@@ -99,8 +106,9 @@ pub(crate) async fn attempt<M: Meter>(
 }
 
 async fn send<M: Meter>(
-    lane: &Lane,
+    lane: &Arc<Lane>,
     call: Call<'_>,
+    (endpoint, body): (Endpoint, Spliced),
     delivery: Delivery,
     tab: &mut Tab<M>,
     now: Instant,
@@ -108,10 +116,12 @@ async fn send<M: Meter>(
     let deadlines = lane.deadlines;
     let begin_by = now + deadlines.first_byte;
     let mut timer = Timer::new(begin_by);
+    let mut body = Some(body);
     let sending = lane.provider.origin.send(|| {
-        let outgoing = call.request.outgoing(&lane.target, delivery);
-        (tab.sent, tab.reader.hides_usage) = (true, outgoing.hides_usage);
-        let mut request = lane.provider.chat_request(outgoing.body, call.headers);
+        // A second try is rare, so the body is made again for it rather than kept.
+        let again = || call.request.outgoing(&lane.target, delivery).map(|it| it.body).unwrap_or_default();
+        tab.sent = true;
+        let mut request = lane.provider.post(endpoint, body.take().unwrap_or_else(again), call.headers);
         if let Some(traceparent) = tab.meter.traceparent() {
             request.headers_mut().insert("traceparent", traceparent);
         }
@@ -126,7 +136,7 @@ async fn send<M: Meter>(
 }
 
 async fn collect(
-    lane: &Lane,
+    lane: &Arc<Lane>,
     source: &mut Source,
     buffers: &Arc<Buffers>,
     limit: usize,
@@ -142,7 +152,7 @@ async fn collect(
 }
 
 /// Reads a stream up to its first content. Gives what was read, and whether that is already all of it.
-async fn hold(lane: &Lane, source: &mut Source, reader: &mut StreamReader) -> Result<(Bytes, bool), Box<Failure>> {
+async fn hold(lane: &Arc<Lane>, source: &mut Source, reader: &mut ReplyReader) -> Result<(Bytes, bool), Box<Failure>> {
     let mut held = Vec::new();
     let until_content = async {
         while !source.begun && held.len() < MAX_HELD_BYTES {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::HeaderMap;
 use policy::Usage;
 use tokio::time::Instant;
-use wire::chat::Defect;
-use wire::embeddings;
+use wire::{Defect, Endpoint, embeddings};
 
 use crate::{Failure, Lane, Meter, Outcome, Receipt};
 
@@ -17,7 +17,8 @@ const DEADLINE: Duration = Duration::from_secs(120);
 /// One call, with one vector for each text.
 pub async fn embed(lane: &Arc<Lane>, texts: &[&str], mut meter: impl Meter) -> Result<Vec<Vec<f32>>, Box<Failure>> {
     let params = lane.config.as_ref().map_or(&[][..], |config| &config.params);
-    let request = lane.provider.embeddings_request(embeddings::request(lane.model(), params, texts));
+    let body = embeddings::request(lane.model(), params, texts);
+    let request = lane.provider.post(Endpoint::Embeddings, body, &HeaderMap::new());
     let started = Instant::now();
     let response = lane.provider.origin.fetch(request, lane.deadlines.first_byte.min(DEADLINE), MAX_ANSWER_BYTES).await;
     let embedded = match response.map(http::Response::into_parts) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::time::Instant;
-use wire::chat::Defect;
+use wire::Defect;
 
 use crate::attempt::{Begun, attempt};
 use crate::meter::{Errand, Tab};
@@ -49,6 +49,9 @@ pub async fn dispatch<'a, M: Meter>(
         match rota.after(failure.fault, now) {
             Some(next) => (lane, errand) = (next, Errand::Handover),
             None => {
+                if failure.fault == Fault::Unfit {
+                    tab.not_sent(lane.clone(), failure.status, now);
+                }
                 if failure.fault == Fault::RateLimited {
                     // The client may return as soon as any of its lanes will.
                     let pauses = first_choices.iter().chain([last_resort]).filter_map(|lane| lane.cooling(now));
@@ -101,7 +104,7 @@ impl<'a> Rota<'a> {
     }
 
     fn after(&mut self, fault: Fault, now: Instant) -> Option<&'a Arc<Lane>> {
-        self.attempts += 1;
+        self.attempts += usize::from(fault != Fault::Unfit);
         // A request that one lane rejects is either wrong, or needs what only the app's own model can do.
         if fault == Fault::Rejected || self.attempts + 1 >= MAX_ATTEMPTS {
             self.first_choices = Default::default();

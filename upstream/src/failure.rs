@@ -1,18 +1,20 @@
 //! Why a call gave no answer: whose fault it was, and what the client should be told.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use wire::chat::Defect;
-use wire::{ErrorBody, ErrorCause};
+use wire::{Defect, ErrorBody, ErrorCause};
 
-use crate::{Cooling, Lane, NetError, Overflow, headers};
+use crate::{Cooling, Lane, NetError, Overflow, Provider, headers};
 
 /// Failover and cool-down decide on this alone, never on a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
-    /// The lane cannot take this request as it is (400, 413, 422).
+    /// The lane cannot serve this request, so it was not called.
+    Unfit,
+    /// The lane refused this request as it is (400, 413, 422).
     Rejected,
     /// Forbidden or not found, which may be about this request or about the lane.
     Denied,
@@ -38,9 +40,36 @@ pub struct Failure {
     pub summary: String,
 }
 
+/// Who was called: a lane, or a provider for a request that names no model.
+pub(crate) trait Callee {
+    fn title(&self) -> String;
+    fn provider(&self) -> &Provider;
+}
+
+impl Callee for Arc<Lane> {
+    fn title(&self) -> String {
+        format!("Lane {}", self.key)
+    }
+
+    fn provider(&self) -> &Provider {
+        &self.provider
+    }
+}
+
+impl Callee for Provider {
+    fn title(&self) -> String {
+        format!("Provider {}", self.config.name)
+    }
+
+    fn provider(&self) -> &Provider {
+        self
+    }
+}
+
 impl Fault {
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Unfit => "unfit",
             Self::Rejected => "rejected",
             Self::Denied => "denied",
             Self::RateLimited => "rate_limited",
@@ -69,7 +98,7 @@ impl Fault {
 }
 
 impl Failure {
-    pub(crate) fn from_status(lane: &Lane, head: &http::response::Parts, body: Bytes) -> Box<Self> {
+    pub(crate) fn from_status(lane: &impl Callee, head: &http::response::Parts, body: Bytes) -> Box<Self> {
         let status = head.status;
         let mut failure = match ErrorBody::parse(&body) {
             _ if !status.is_client_error() && !status.is_server_error() => {
@@ -84,7 +113,7 @@ impl Failure {
         failure
     }
 
-    pub(crate) fn from_defect(lane: &Lane, defect: Defect) -> Box<Self> {
+    pub(crate) fn from_defect(lane: &impl Callee, defect: Defect) -> Box<Self> {
         match defect {
             Defect::Reported(error) if !error.message.is_empty() => {
                 let given = error.status().and_then(|status| StatusCode::from_u16(status).ok());
@@ -99,7 +128,7 @@ impl Failure {
         }
     }
 
-    pub(crate) fn from_net(lane: &Lane, error: &NetError) -> Box<Self> {
+    pub(crate) fn from_net(lane: &impl Callee, error: &NetError) -> Box<Self> {
         let (fault, status) = match error {
             NetError::Timeout(_) => (Fault::Timeout, StatusCode::GATEWAY_TIMEOUT),
             NetError::ConnectTimeout(_) => (Fault::Unavailable, StatusCode::GATEWAY_TIMEOUT),
@@ -108,7 +137,7 @@ impl Failure {
         Self::own(lane, fault, status, &error.to_string())
     }
 
-    pub(crate) fn from_overflow(lane: &Lane, overflow: Overflow) -> Box<Self> {
+    pub(crate) fn from_overflow(lane: &impl Callee, overflow: Overflow) -> Box<Self> {
         match overflow {
             Overflow::TooLarge => Self::from_defect(lane, Defect::TooLarge),
             Overflow::Full => {
@@ -118,7 +147,7 @@ impl Failure {
         }
     }
 
-    pub(crate) fn from_cooling(lane: &Lane, cooling: Cooling) -> Box<Self> {
+    pub(crate) fn from_cooling(lane: &impl Callee, cooling: Cooling) -> Box<Self> {
         let status = match cooling.fault {
             Fault::RateLimited | Fault::Account => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::SERVICE_UNAVAILABLE,
@@ -128,34 +157,34 @@ impl Failure {
         failure
     }
 
-    /// As the last event of a stream whose headers have already gone.
-    pub(crate) fn event(&self) -> Bytes {
-        [b"data: ", &self.body[..], b"\n\n"].concat().into()
+    pub(crate) fn unfit(lane: &impl Callee, why: &str) -> Box<Self> {
+        let error = ErrorBody::new("invalid_request_error", "lane_cannot_serve", format!("{} {why}.", lane.title()));
+        Self::new(Fault::Unfit, StatusCode::BAD_REQUEST, error.envelope().to_string().into(), why.to_owned())
     }
 
-    fn reported(lane: &Lane, status: StatusCode, error: &ErrorBody, envelope: Option<Bytes>) -> Box<Self> {
+    fn reported(lane: &impl Callee, status: StatusCode, error: &ErrorBody, envelope: Option<Bytes>) -> Box<Self> {
         let cause = error.cause();
         if status == StatusCode::UNAUTHORIZED || cause == Some(ErrorCause::Credentials) {
             return Self::wrong_key(lane);
         }
-        let body = lane.provider.redact(envelope.unwrap_or_else(|| error.envelope().to_string().into()));
+        let body = lane.provider().redact(envelope.unwrap_or_else(|| error.envelope().to_string().into()));
         Self::new(Fault::of(status, cause), status, body, format!("answered {status}"))
     }
 
     /// Not relayed: the client would take a 401 to be about its own key, and the message quotes part of the gateway's.
-    fn wrong_key(lane: &Lane) -> Box<Self> {
+    fn wrong_key(lane: &impl Callee) -> Box<Self> {
         let what = "does not accept the gateway's API key; check the provider's api_key_env";
         Self::own(lane, Fault::Account, StatusCode::BAD_GATEWAY, what)
     }
 
-    fn own(lane: &Lane, fault: Fault, status: StatusCode, what: &str) -> Box<Self> {
+    fn own(lane: &impl Callee, fault: Fault, status: StatusCode, what: &str) -> Box<Self> {
         let code = match (fault, status) {
             (Fault::Overloaded, _) => "overloaded",
             (_, StatusCode::GATEWAY_TIMEOUT) => "upstream_timeout",
             (_, StatusCode::TOO_MANY_REQUESTS) => "rate_limit_exceeded",
             _ => "upstream_error",
         };
-        let error = ErrorBody::new("api_error", code, format!("Lane {} {what}.", lane.key));
+        let error = ErrorBody::new("api_error", code, format!("{} {what}.", lane.title()));
         Self::new(fault, status, error.envelope().to_string().into(), what.to_owned())
     }
 

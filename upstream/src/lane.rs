@@ -11,8 +11,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use policy::{Discount, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::chat::{Delivery, ModelVersion, Target};
-use wire::{BatchApi, Spliced};
+use wire::{BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Target, Unfit};
 
 use crate::health::Health;
 use crate::{Cooling, Origin, SetupError};
@@ -23,8 +22,8 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Provider {
     pub config: Arc<config::Provider>,
     pub(crate) origin: Origin,
-    chat_path: Uri,
-    embeddings_path: Uri,
+    /// In the order of [`Endpoint::ALL`].
+    paths: Vec<Uri>,
     pub(crate) headers: HeaderMap,
 }
 
@@ -59,26 +58,24 @@ impl Provider {
             bearer.set_sensitive(true);
             headers.insert(AUTHORIZATION, bearer);
         }
-        let [chat_path, embeddings_path] =
-            ["chat/completions", "embeddings"].map(|path| endpoint(&config.base_url, path).ok_or(SetupError::Address));
-        Ok(Self { config, origin, chat_path: chat_path?, embeddings_path: embeddings_path?, headers })
+        let paths = Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, it.path())).collect::<Option<_>>();
+        Ok(Self { config, origin, paths: paths.ok_or(SetupError::Address)?, headers })
     }
 
-    pub(crate) fn chat_request(&self, body: Spliced, forwarded: &HeaderMap) -> Request<Spliced> {
+    pub(crate) fn post<B>(&self, endpoint: Endpoint, body: B, forwarded: &HeaderMap) -> Request<B> {
         let mut request = Request::new(body);
         *request.method_mut() = Method::POST;
-        *request.uri_mut() = self.chat_path.clone();
-        *request.headers_mut() = self.headers.clone();
-        for (name, value) in forwarded.iter().filter(|(name, _)| !self.headers.contains_key(*name)) {
-            request.headers_mut().append(name, value.clone());
-        }
+        *request.uri_mut() = self.paths[endpoint as usize].clone();
+        *request.headers_mut() = self.headers_with(forwarded);
         request
     }
 
-    pub(crate) fn embeddings_request(&self, body: Bytes) -> Request<Bytes> {
-        let mut request = self.chat_request(Bytes::new().into(), &HeaderMap::new()).map(|_| body);
-        *request.uri_mut() = self.embeddings_path.clone();
-        request
+    pub(crate) fn headers_with(&self, forwarded: &HeaderMap) -> HeaderMap {
+        let mut headers = self.headers.clone();
+        for (name, value) in forwarded.iter().filter(|(name, _)| !self.headers.contains_key(*name)) {
+            headers.append(name, value.clone());
+        }
+        headers
     }
 
     /// Providers sometimes quote the key in an error.
@@ -109,7 +106,7 @@ impl Lane {
         };
         if let Some(old) = replaced.filter(|old| {
             old.provider.headers == lane.provider.headers
-                && old.provider.chat_path == lane.provider.chat_path
+                && old.provider.paths == lane.provider.paths
                 && old.config.as_ref().is_some_and(|old| old.fingerprint == config.fingerprint)
         }) {
             (lane.health, lane.shadow_health) = (old.health.clone(), old.shadow_health.clone());
@@ -165,9 +162,9 @@ impl Lane {
         self.price.as_ref()?.batch_discount.or(api.discount)
     }
 
-    /// The body that this lane's provider gets for a request.
-    pub fn body_for(&self, request: &wire::chat::Request) -> Spliced {
-        request.outgoing(&self.target, Delivery::AsAsked).body
+    /// What this lane's provider gets for a request.
+    pub fn outgoing(&self, request: &wire::Request) -> Result<Outgoing, Unfit> {
+        request.outgoing(&self.target, Delivery::AsAsked)
     }
 
     /// The provider's name for it.

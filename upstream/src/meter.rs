@@ -6,8 +6,7 @@ use std::time::Duration;
 use http::{HeaderValue, StatusCode};
 use policy::{Money, Usage};
 use tokio::time::Instant;
-use wire::Answer;
-use wire::chat::{StreamReader, Transcript};
+use wire::{Answer, ReplyReader};
 
 use crate::health::Health;
 use crate::{Failure, Fault, Lane};
@@ -45,7 +44,7 @@ pub struct Receipt {
 pub enum Outcome {
     Answered,
     Failed(Fault, StatusCode),
-    /// The lane was cooling down, so the provider was not called.
+    /// The lane was cooling down or cannot serve the request, so the provider was not called.
     NotSent(StatusCode),
     /// The caller left first.
     Abandoned,
@@ -66,7 +65,7 @@ pub(crate) struct Tab<M: Meter> {
     pub(crate) meter: M,
     open: Option<OpenCall>,
     /// Holds the transcript of whole answers too, so that there is one place to read usage from.
-    pub(crate) reader: StreamReader,
+    pub(crate) reader: ReplyReader,
     /// Whether the provider has been sent the request, and so may bill it.
     pub(crate) sent: bool,
 }
@@ -80,7 +79,7 @@ struct OpenCall {
 
 impl<M: Meter> Tab<M> {
     pub(crate) fn new(meter: M) -> Self {
-        Self { meter, open: None, reader: StreamReader::new(Transcript::default()), sent: false }
+        Self { meter, open: None, reader: ReplyReader::default(), sent: false }
     }
 
     pub(crate) fn open(&mut self, lane: Arc<Lane>, errand: Errand, estimated_input: u64, started: Instant) {
@@ -115,6 +114,7 @@ impl<M: Meter> Tab<M> {
     }
 
     pub(crate) fn not_sent(&mut self, lane: Arc<Lane>, status: StatusCode, now: Instant) {
+        self.reader = ReplyReader::default();
         let call = OpenCall { lane, errand: Errand::FirstChoice, started: now, estimated_input: 0 };
         self.settle(call, Outcome::NotSent(status), now);
     }

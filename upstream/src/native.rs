@@ -1,7 +1,5 @@
 //! A provider's own Files and Batches API. Files stream in both directions.
 
-use std::pin::pin;
-
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::header::CONTENT_TYPE;
@@ -88,18 +86,14 @@ impl Provider {
     ) -> Result<String, ApiError> {
         let Form { content_type, head, tail } = Form::new(fields, "file", filename);
         let (sender, chunks) = mpsc::channel(1);
-        let body = RequestBody::Streamed(chunks, length + (head.len() + tail.len()) as u64);
+        let body = RequestBody::Streamed(chunks, Some(length + (head.len() + tail.len()) as u64));
         let mut request = self.request(Method::POST, "files", body)?;
         let kind = HeaderValue::try_from(content_type);
         request.headers_mut().insert(CONTENT_TYPE, kind.map_err(|_| ApiError::Malformed)?);
         let pump = async move {
             let content = content.map(|chunk| chunk.map_err(|_| ApiError::Unreadable));
-            let mut all = pin!(stream::iter([Ok(head.into())]).chain(content).chain(stream::iter([Ok(tail.into())])));
-            // A provider that stops reading has an answer, or a broken connection, to say why.
-            while let Some(chunk) = all.next().await
-                && patiently(sender.send(chunk?)).await?.is_ok()
-            {}
-            drop(sender);
+            let all = stream::iter([Ok(head.into())]).chain(content).chain(stream::iter([Ok(tail.into())]));
+            crate::pump(all, sender).await?;
             tokio::time::sleep(PATIENCE).await;
             Err(NetError::Timeout(PATIENCE).into())
         };

@@ -48,7 +48,7 @@ impl<M: Meter> Stream<M> {
             (Ok(()), _) => {}
             (Err(failure), _) => {
                 self.tab.failed(&failure);
-                self.ready = [std::mem::take(&mut self.ready), failure.event()].concat().into();
+                self.ready = [std::mem::take(&mut self.ready), self.tab.reader.fail(&failure.body)].concat().into();
             }
         }
     }

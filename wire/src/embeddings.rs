@@ -50,5 +50,5 @@ pub fn read(body: &[u8], count: usize) -> Option<Embedded> {
 }
 
 pub fn estimated_tokens(texts: &[&str]) -> u64 {
-    texts.iter().map(|text| (text.len() as u64).div_ceil(crate::chat::BYTES_PER_TOKEN)).sum()
+    texts.iter().map(|text| (text.len() as u64).div_ceil(crate::BYTES_PER_TOKEN)).sum()
 }

@@ -3,8 +3,8 @@
 #![allow(clippy::unwrap_used, reason = "a failing helper fails its test")]
 
 use bytes::Bytes;
-use lanekeeper_wire::chat::{Defect, Delivery, Request, StreamEnd, StreamReader, Target, Transcript};
-use lanekeeper_wire::{Answer, Ending, ErrorBody, GateFields, Preset, RequestError, ToolCall};
+use lanekeeper_wire::{Answer, Ending, Endpoint, ErrorBody, GateFields, Preset, RequestError, ToolCall};
+use lanekeeper_wire::{Defect, Delivery, ReplyReader, Request, StreamEnd, Target, Transcript};
 use policy::Usage;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
@@ -47,8 +47,14 @@ fn spelt_members() -> impl Strategy<Value = (String, Vec<(&'static str, &'static
 
 fn sent(body: &str, delivery: Delivery) -> String {
     let target = Target::new("lane", &[("effort".to_owned(), "\"low\"".to_owned())], &Preset::COMPATIBLE);
-    let request = Request::parse(body.to_owned().into()).unwrap();
-    String::from_utf8(request.outgoing(&target, delivery).body.to_vec()).unwrap()
+    let request = Request::parse(Endpoint::Chat, body.to_owned().into()).unwrap();
+    String::from_utf8(request.outgoing(&target, delivery).unwrap().body.to_vec()).unwrap()
+}
+
+fn kept() -> Transcript {
+    let mut transcript = Transcript::default();
+    transcript.keep_answer();
+    transcript
 }
 
 fn stream(events: &[&str], newline: &str) -> Vec<u8> {
@@ -56,7 +62,7 @@ fn stream(events: &[&str], newline: &str) -> Vec<u8> {
 }
 
 fn relay(bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
-    let mut reader = StreamReader::new(Transcript::new(true));
+    let mut reader = ReplyReader::new(kept());
     reader.hides_usage = true;
     let bounds: Vec<usize> = [0].iter().chain(cuts).chain(&[bytes.len()]).copied().collect();
     let chunks = bounds.windows(2).map(|pair| Some(Bytes::copy_from_slice(&bytes[pair[0]..pair[1]])));
@@ -114,7 +120,7 @@ proptest! {
     #[test]
     fn a_request_is_accepted_only_if_it_is_json(body in spelt_members().prop_flat_map(|(body, _)| mangled((body + "   ").into()))) {
         let is_json = std::str::from_utf8(&body).is_ok() && serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok();
-        match Request::parse(body.into()) {
+        match Request::parse(Endpoint::Chat, body.into()) {
             Ok(request) => {
                 prop_assert!(is_json);
                 let _ = (request.question(None), request.instructions(), request.uses_provider_tools());

@@ -10,9 +10,8 @@ use http::StatusCode;
 use jobs::{Charge, Purpose, now};
 use policy::Usage;
 use upstream::{ApiError, Fault, Lane, Outcome, ProviderBatch, Receipt};
-use wire::ErrorBody;
 use wire::batch::ProviderLine;
-use wire::chat::Transcript;
+use wire::{ErrorBody, Transcript};
 
 use super::driver::Run;
 use super::marks::Marks;

@@ -17,9 +17,8 @@ use store::{Expect, Transaction};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 use upstream::{ApiError, Lane, ProviderBatch};
-use wire::BatchApi;
 use wire::batch::{InputLine, write_input_line};
-use wire::chat::Request;
+use wire::{BatchApi, Request};
 
 use super::driver::Run;
 use super::saver::Saver;
@@ -345,5 +344,7 @@ impl<'a> UnitItems<'a> {
 
 /// The provider knows an item only by its position.
 fn write_line(file: &mut Vec<u8>, index: u32, request: &Request, lane: &Lane, api: &BatchApi) {
-    write_input_line(file, &index.to_string(), api.chat_endpoint, lane.body_for(request));
+    // The router gives an item only the lanes that can serve it.
+    let body = lane.outgoing(request).map(|outgoing| outgoing.body).unwrap_or_default();
+    write_input_line(file, &index.to_string(), api.chat_endpoint, body);
 }

@@ -108,7 +108,7 @@ async fn probe_all(snapshot: &Snapshot) -> Vec<Value> {
 }
 
 async fn probe(lane: &Arc<Lane>, buffers: &Arc<Buffers>) -> Result<(), String> {
-    let request = wire::chat::Request::parse(PROBE.into()).map_err(|error| error.to_string())?;
+    let request = wire::Request::parse(wire::Endpoint::Chat, PROBE.into()).map_err(|error| error.to_string())?;
     let call = Call { request: &request, headers: &HeaderMap::new(), keep_answer: false, buffers };
     let (_, reply) = upstream::dispatch(&[], lane, call, drop).await;
     reply.map(drop).map_err(|failure| ErrorBody::parse(&failure.body).map_or(failure.summary, |error| error.message))

@@ -2,7 +2,7 @@
 
 mod access;
 mod body;
-mod chat;
+mod inference;
 mod response;
 
 use std::net::IpAddr;
@@ -18,13 +18,13 @@ use jobs::Jobs;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tower_service::Service;
+use wire::Endpoint;
 
 use crate::error::{ApiError, JSON};
 use crate::server::State;
 pub(crate) use body::{LINGER, read_body, stream_body};
 use response::Body;
 
-const CHAT: &str = "/v1/chat/completions";
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub(crate) struct Proxy {
@@ -40,14 +40,14 @@ impl Proxy {
     pub(crate) async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
         let mut span = None;
         let mut response = match (request.method(), request.uri().path()) {
-            (&Method::POST, CHAT | "/chat/completions") => {
-                span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), CHAT));
-                chat::complete(&self.jobs, &self.batches.files, request, peer, span.as_ref()).await.unwrap_or_else(
-                    |error| {
+            (&Method::POST, path) if let Some(endpoint @ Endpoint::Chat) = Endpoint::at(path) => {
+                span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), endpoint.url()));
+                inference::complete(&self.jobs, &self.batches.files, endpoint, request, peer, span.as_ref())
+                    .await
+                    .unwrap_or_else(|error| {
                         self.jobs.metrics.refused(error.status().as_u16());
                         error.response().map(Body::whole)
-                    },
-                )
+                    })
             }
             (&Method::GET | &Method::HEAD, "/healthz") => self.probe(true),
             (&Method::GET | &Method::HEAD, "/readyz") => self.probe(!self.state.is_draining()),

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use routing::{Account, Mirror};
-use wire::chat::Request;
+use wire::Request;
 
 use super::{Sampled, Served, Sponsor, run_trials};
 use crate::{Charge, Jobs, now};

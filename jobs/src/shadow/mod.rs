@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use upstream::{Buffers, Fault, Outcome, Receipt};
-use wire::chat::Request;
+use wire::Request;
 
 use crate::{Charge, Jobs};
 pub use watch::Findings;

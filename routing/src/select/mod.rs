@@ -10,7 +10,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use upstream::Lane;
-use wire::GateFields;
+use wire::{Endpoint, GateFields};
 
 use crate::{Caller, Eval, Refusal, Route, Snapshot};
 
@@ -20,6 +20,7 @@ const MAX_MODEL_BYTES: usize = 512;
 /// What routing needs to know of a request, whatever its endpoint.
 #[derive(Clone, Copy)]
 pub struct Ask<'a> {
+    pub endpoint: Endpoint,
     pub model: Option<&'a str>,
     pub fields: Option<&'a GateFields>,
     pub headers: &'a HeaderMap,

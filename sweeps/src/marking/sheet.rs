@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use graders::{Embeddings, Eval, Ungradeable};
 use policy::{Calibration, Grade, Grades, ReferenceId};
-use wire::Answer;
-use wire::chat::ModelVersion;
+use wire::{Answer, ModelVersion};
 
 use super::tally::{ANSWER_TOO_LARGE, REFERENCE_FAILED};
 use super::{Key, Tally};

@@ -12,8 +12,7 @@ use graders::{GraderKind, Ungradeable};
 use policy::{Money, Usage};
 use routing::{Caller, Refusal, Snapshot};
 use upstream::Lane;
-use wire::Media;
-use wire::chat::Request;
+use wire::{Media, Request};
 
 use crate::error::{Error, Result};
 use crate::lines::JsonLines;
@@ -50,7 +49,8 @@ impl Questions {
                 error: ImportError { row: Some(index), line: None, cause },
             };
             let body = Bytes::from(String::from(Box::<str>::from(eval.task.request(&item).map_err(error)?)));
-            let request = Request::parse(body.clone()).map_err(|cause| error(cause.to_string()))?;
+            let request =
+                Request::parse(wire::Endpoint::Chat, body.clone()).map_err(|cause| error(cause.to_string()))?;
             bytes += body.len();
             if bytes > MAX_REQUEST_BYTES {
                 return Err(error(format!(

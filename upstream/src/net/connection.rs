@@ -111,8 +111,8 @@ impl Exchange {
 
 pub(crate) enum RequestBody {
     Whole(Spliced),
-    /// Chunks that add up to this many bytes. If they stop short, the request fails.
-    Streamed(mpsc::Receiver<Bytes>, u64),
+    /// With their length, if it is known. If they stop short of that, the request fails.
+    Streamed(mpsc::Receiver<Bytes>, Option<u64>),
 }
 
 impl Body for RequestBody {
@@ -128,13 +128,13 @@ impl Body for RequestBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        matches!(self, Self::Whole(body) if body.remaining() == 0)
+        self.size_hint().exact() == Some(0)
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(match self {
-            Self::Whole(body) => body.remaining() as u64,
-            Self::Streamed(_, length) => *length,
-        })
+        match self {
+            Self::Whole(body) => SizeHint::with_exact(body.remaining() as u64),
+            Self::Streamed(_, length) => length.map(SizeHint::with_exact).unwrap_or_default(),
+        }
     }
 }

@@ -3,9 +3,8 @@
 use bytes::Bytes;
 
 use super::MAX_LINE_FIELDS;
-use crate::chat::Request;
 use crate::splice::{Edit, Object};
-use crate::{GateFields, RequestError, Spliced, json};
+use crate::{Endpoint, GateFields, Request, RequestError, Spliced, json};
 
 pub const CHAT_ENDPOINT: &str = "/v1/chat/completions";
 const MAX_ID_BYTES: usize = 512;
@@ -38,7 +37,7 @@ impl InputLine {
             let wrong = LineError::invalid("url", &format!("the batch's endpoint, {CHAT_ENDPOINT}"));
             return Err(LineError { code: "url_mismatch", ..wrong });
         }
-        let mut request = Request::parse(member(&object, "body")?).map_err(|error| LineError {
+        let mut request = Request::parse(Endpoint::Chat, member(&object, "body")?).map_err(|error| LineError {
             code: "invalid_request",
             param: Some(error.param().map_or_else(|| "body".to_owned(), |field| format!("body.{field}"))),
             message: error.to_string(),

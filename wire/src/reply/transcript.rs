@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use policy::Usage;
 use serde::{Deserialize, Serialize};
 
-use super::{BYTES_PER_TOKEN, usage};
+use super::usage;
 use crate::json::{self, Reader, Scan};
-use crate::{Answer, Ending, ErrorBody, ToolCall};
+use crate::{Answer, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, ToolCall};
 
 const MAX_TOOL_CALLS: usize = 1024;
 /// A longer answer is relayed, but not kept for grading.
@@ -15,6 +15,8 @@ const MAX_KEPT_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Default)]
 pub struct Transcript {
+    /// Whose format it reads.
+    pub(super) endpoint: Endpoint,
     usage: Option<Usage>,
     model: Option<ModelVersion>,
     /// One bit for each choice.
@@ -51,7 +53,7 @@ struct Kept {
 pub enum Defect {
     #[error("reported an error after it had accepted the request")]
     Reported(Box<ErrorBody>),
-    #[error("sent something that is not a chat completion")]
+    #[error("sent something that is not an answer to the request")]
     Malformed,
     #[error("sent a whole completion where a stream was asked for")]
     NotStreamed,
@@ -70,8 +72,17 @@ pub(super) struct Part {
 }
 
 impl Transcript {
-    pub fn new(keep_answer: bool) -> Self {
-        Self { kept: keep_answer.then(Box::default), ..Self::default() }
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, ..Self::default() }
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        self.endpoint
+    }
+
+    /// For an answer that will be graded or stored.
+    pub fn keep_answer(&mut self) {
+        self.kept = Some(Box::default());
     }
 
     pub fn read_completion(&mut self, body: &[u8]) -> Result<(), Defect> {

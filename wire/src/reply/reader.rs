@@ -1,8 +1,8 @@
-//! Watches a chat stream as it is relayed: passes whole events on untouched, and tells how it ended.
+//! Watches a reply as it is relayed: passes a whole body or whole events on, and tells how a stream ended.
 
 use bytes::Bytes;
 
-use super::{Defect, Transcript};
+use super::{Decoder, Defect, Encoder, Transcript};
 use crate::ErrorBody;
 use crate::sse::{self, Event, Framer};
 
@@ -11,12 +11,14 @@ const MAX_EVENT_BYTES: usize = 16 << 20;
 
 pub type StreamEnd = Result<(), Defect>;
 
-#[derive(Debug)]
-pub struct StreamReader {
+#[derive(Debug, Default)]
+pub struct ReplyReader {
     framer: Framer,
     /// The gateway asked for a usage chunk that the client does not expect.
     pub hides_usage: bool,
     pub transcript: Transcript,
+    pub(crate) decoder: Option<Box<dyn Decoder>>,
+    pub(crate) encoder: Option<Box<dyn Encoder>>,
 }
 
 enum Verdict {
@@ -26,25 +28,64 @@ enum Verdict {
     End(StreamEnd),
 }
 
-impl StreamReader {
+impl ReplyReader {
     pub fn new(transcript: Transcript) -> Self {
-        Self { framer: Framer::default(), hides_usage: false, transcript }
+        Self { transcript, ..Self::default() }
+    }
+
+    /// Reads a reply that is not streamed, and gives the client's body.
+    pub fn read_whole(&mut self, mut body: Bytes) -> Result<Bytes, Defect> {
+        if let Some(decoder) = &mut self.decoder {
+            body = decoder.whole(&body)?;
+        }
+        self.transcript.read_completion(&body)?;
+        match &mut self.encoder {
+            Some(encoder) => encoder.whole(&body, &self.transcript),
+            None => Ok(body),
+        }
     }
 
     /// Takes the next chunk, or `None` when the provider has closed the stream. Gives the bytes to relay, and the
     /// end of the stream if this is it.
     pub fn read(&mut self, chunk: Option<Bytes>) -> (Bytes, Option<StreamEnd>) {
-        let Some(chunk) = chunk else { return self.close() };
-        let whole = self.framer.push(chunk);
-        let (relay, end) = self.read_events(whole, false);
-        (relay, end.or_else(|| (self.framer.held() > MAX_EVENT_BYTES).then_some(Err(Defect::TooLarge))))
+        let (relay, end) = match chunk {
+            Some(chunk) => {
+                let whole = self.framer.push(chunk);
+                let (relay, end) = self.decode_events(whole, false);
+                (relay, end.or_else(|| (self.framer.held() > MAX_EVENT_BYTES).then_some(Err(Defect::TooLarge))))
+            }
+            None => self.close(),
+        };
+        let Some(encoder) = &mut self.encoder else { return (relay, end) };
+        let mut client = Vec::new();
+        let end = sse::events(&relay).try_for_each(|event| encoder.event(&event, &mut client)).err().map(Err).or(end);
+        if end == Some(Ok(())) {
+            encoder.finish(&self.transcript, &mut client);
+        }
+        (client.into(), end)
+    }
+
+    /// The last event of a stream whose headers have already gone. `error` is in OpenAI's envelope.
+    pub fn fail(&mut self, error: &[u8]) -> Bytes {
+        match &mut self.encoder {
+            Some(encoder) => encoder.fail(error),
+            None => [b"data: ", error, b"\n\n"].concat().into(),
+        }
     }
 
     /// Without `[DONE]`, a stream is an answer only if every choice finished.
     fn close(&mut self) -> (Bytes, Option<StreamEnd>) {
         let last = if self.framer.held() > 0 { self.framer.close() } else { Bytes::new() };
-        let (relay, end) = self.read_events(last, true);
+        let (relay, end) = self.decode_events(last, true);
         (relay, end.or(Some(if self.transcript.is_finished() { Ok(()) } else { Err(Defect::CutShort) })))
+    }
+
+    fn decode_events(&mut self, whole: Bytes, closing: bool) -> (Bytes, Option<StreamEnd>) {
+        let Some(decoder) = &mut self.decoder else { return self.read_events(whole, closing) };
+        let mut chat = Vec::new();
+        let decoded = sse::events(&whole).try_for_each(|event| decoder.event(&event, &mut chat));
+        let (relay, end) = self.read_events(chat.into(), closing);
+        (relay, end.or(decoded.err().map(Err)))
     }
 
     fn read_events(&mut self, whole: Bytes, closing: bool) -> (Bytes, Option<StreamEnd>) {

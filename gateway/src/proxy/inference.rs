@@ -1,4 +1,4 @@
-//! `POST /v1/chat/completions`: identify, scan, choose lanes, relay.
+//! An inference request: identify, scan, choose lanes, relay.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use hyper::body::Incoming;
 use jobs::{Jobs, RequestMeter, RequestSpan};
 use routing::{Ask, Caller, Selection};
 use upstream::{Call, Failure, Reply, Whole};
+use wire::Endpoint;
 
 use super::response::Body;
 use super::{access, body};
@@ -22,6 +23,7 @@ const COST: HeaderName = HeaderName::from_static("x-lanekeeper-cost");
 pub(super) async fn complete(
     jobs: &Arc<Jobs>,
     files: &Files,
+    endpoint: Endpoint,
     request: Request<Incoming>,
     peer: IpAddr,
     span: Option<&RequestSpan>,
@@ -31,7 +33,7 @@ pub(super) async fn complete(
         Ok(admitted) => admitted,
         Err(error) => return Err(body::discard(incoming, error)),
     };
-    let request = wire::chat::Request::parse(body::read_body(incoming, limits, &jobs.buffers).await?)?;
+    let request = wire::Request::parse(endpoint, body::read_body(incoming, limits, &jobs.buffers).await?)?;
     let file_ids = request.file_ids();
     if !file_ids.is_empty() {
         // Boxed so that the usual request does not carry room for reading the store.
@@ -39,6 +41,7 @@ pub(super) async fn complete(
     }
     let model = request.model();
     let ask = Ask {
+        endpoint,
         model: model.as_deref(),
         fields: request.gate(),
         headers: &headers,

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Request;
 use crate::splice::{Edit, Object};
-use crate::{GateFields, Preset, Spliced};
+use crate::{Endpoint, GateFields, Preset, ReplyReader, Spliced, Transcript};
 
 const MAX_STREAM_OPTIONS: usize = 64;
 
@@ -27,10 +27,17 @@ pub enum Delivery {
 
 #[derive(Debug)]
 pub struct Outgoing {
+    /// The client's, unless the request was translated.
+    pub endpoint: Endpoint,
     pub body: Spliced,
-    /// The gateway asked for a usage chunk that the client does not expect.
-    pub hides_usage: bool,
+    /// Turns the provider's reply into the client's.
+    pub reader: ReplyReader,
 }
+
+/// Why a lane cannot serve a request, worded to follow the lane's name. It holds none of the request's values.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unfit(pub(crate) String);
 
 impl Target {
     /// `params` are top-level field names with their JSON text.
@@ -44,7 +51,7 @@ impl Target {
 }
 
 impl Request {
-    pub fn outgoing(&self, target: &Target, delivery: Delivery) -> Outgoing {
+    pub fn outgoing(&self, target: &Target, delivery: Delivery) -> Result<Outgoing, Unfit> {
         let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
         if self.object.get("model") != Some(&target.model) {
             edits.push(("model", Some(target.model.clone())));
@@ -52,7 +59,7 @@ impl Request {
         if self.gate().is_some() {
             edits.extend(GateFields::NAMES.map(|name| (name, None)));
         }
-        let mut hides_usage = false;
+        let mut reader = ReplyReader::new(Transcript::new(self.endpoint));
         if delivery == Delivery::Mirror {
             // Where `store` is omitted, OpenAI follows the account's setting; most others refuse the field.
             let store = target.preset.takes_store.then(|| Bytes::from_static(b"false"));
@@ -62,14 +69,14 @@ impl Request {
             && let Some(options) = self.stream_options_with_usage()
         {
             edits.push(("stream_options", Some(options)));
-            hides_usage = true;
+            reader.hides_usage = true;
         }
         for (name, value) in &target.params {
             if edits.iter().all(|(edited, _)| edited != name) {
                 edits.push((name, Some(value.clone())));
             }
         }
-        Outgoing { body: self.object.splice(&edits), hides_usage }
+        Ok(Outgoing { endpoint: self.endpoint, body: self.object.splice(&edits), reader })
     }
 
     /// `None` when the client already asks for usage, or sent something that is the provider's to refuse.

@@ -1,4 +1,7 @@
-//! A chat request, scanned once for the few fields that routing needs.
+//! An inference request, scanned once for the few fields that routing needs.
+
+mod outgoing;
+mod question;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,10 +9,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::BYTES_PER_TOKEN;
 use crate::json::{self, Reader, Scan};
 use crate::splice::Object;
-use crate::{GateFields, RequestError};
+use crate::{BYTES_PER_TOKEN, Endpoint, GateFields, RequestError};
+pub use outgoing::{Delivery, Outgoing, Target, Unfit};
 
 const MAX_FIELDS: usize = 1024;
 /// What an image, a recording or a file is taken to cost, since its encoded size says little.
@@ -20,7 +23,8 @@ const READ_FIELDS: [&str; 5] = ["model", "messages", "stream", "stream_options",
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    pub(super) object: Object,
+    endpoint: Endpoint,
+    pub(crate) object: Object,
     messages: Messages,
     /// The size of `messages` and `tools`.
     text_bytes: usize,
@@ -39,7 +43,7 @@ struct Messages {
 }
 
 impl Request {
-    pub fn parse(body: Bytes) -> Result<Self, RequestError> {
+    pub fn parse(endpoint: Endpoint, body: Bytes) -> Result<Self, RequestError> {
         simdutf8::basic::from_utf8(&body).map_err(|_| RequestError::Encoding)?;
         let mut messages = Messages::default();
         let (mut seen, mut repeated, mut text_bytes) = (0u16, None, 0);
@@ -75,7 +79,11 @@ impl Request {
         };
         let has_gate = seen >> READ_FIELDS.len() != 0;
         let gate = has_gate.then(|| GateFields::parse(|name| object.get(name)).map(Box::new)).transpose()?;
-        Ok(Self { object, messages, text_bytes, stream, gate })
+        Ok(Self { endpoint, object, messages, text_bytes, stream, gate })
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        self.endpoint
     }
 
     pub fn model(&self) -> Option<Cow<'_, str>> {

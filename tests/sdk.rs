@@ -54,6 +54,29 @@ pub(crate) async fn run_script(language: &str, script: &str, argument: &str) -> 
     stdout("the checks failed", in_time("the checks finish", check.output()).await.unwrap())
 }
 
+/// What is wrong with each request body, by a type from a provider's own SDK, named as `module:Name`.
+pub(crate) async fn contract_faults(kind: &str, bodies: &[Value]) -> Vec<Vec<String>> {
+    let job = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&job, json!({"type": kind, "bodies": bodies}).to_string()).unwrap();
+    serde_json::from_str(&run_script("providers", "contract.py", job.path().to_str().unwrap()).await).unwrap()
+}
+
+#[tokio::test]
+async fn the_contract_checker_refuses_what_an_sdk_would_let_through() {
+    let ask = |message: Value| json!({"model": "m", "messages": [message]});
+    let bodies = [
+        ask(json!({"role": "user", "content": "hi"})),
+        ask(json!({"role": "user", "content": [{"type": "text", "text": "hi", "extra": 1}]})),
+        ask(json!({"role": "narrator", "content": "hi"})),
+        json!({"model": "m", "messages": [], "max_tokens": "5"}),
+        json!({"model": "m"}),
+    ];
+    for kind in ["mistralai.client.models:ChatCompletionRequest", "groq.types.chat:CompletionCreateParams"] {
+        let faults = contract_faults(kind, &bodies).await;
+        assert_eq!(Vec::from_iter(faults.iter().map(Vec::len)), [0, 1, 1, 1, 1], "{kind}: {faults:?}");
+    }
+}
+
 async fn run(language: &str, script: &str) {
     let (models, gateway) = routed("routes.app.shadow_rate = 0.0").await;
     models.set("best", scenario);

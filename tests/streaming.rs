@@ -57,6 +57,9 @@ async fn a_dialect_without_stream_options_is_not_sent_them() {
     let (models, gateway) = plain(r#"providers.sim.preset = "mistral""#).await;
     gateway.chat(CHEAP).stream(true).await.ok();
     assert_eq!(models.last_call().json().get("stream_options"), None);
+    let asked = gateway.chat(CHEAP).with(with_usage()).await.ok();
+    assert_eq!(asked.header("x-lanekeeper-dropped"), Some("stream_options"));
+    assert_eq!(models.last_call().json().get("stream_options"), None);
 }
 
 #[tokio::test]

@@ -70,7 +70,7 @@ pub(crate) async fn attempt<M: Meter>(
     now: Instant,
 ) -> Result<Begun, Box<Failure>> {
     let delivery = if errand == Errand::Mirror { Delivery::Mirror } else { Delivery::AsAsked };
-    let Outgoing { endpoint, body, reader } =
+    let Outgoing { endpoint, body, reader, dropped } =
         call.request.outgoing(&lane.target, delivery).map_err(|why| Failure::unfit(lane, &why.to_string()))?;
     tab.open(lane.clone(), errand, call.request.estimated_input_tokens(), now);
     tab.reader = reader;
@@ -86,7 +86,8 @@ pub(crate) async fn attempt<M: Meter>(
             let body = collect(lane, &mut source, call.buffers, MAX_ERROR_BYTES).await.unwrap_or_default();
             return Err(Failure::from_status(lane, &head, body));
         }
-        let headers = headers::relayed(&head.headers);
+        let mut headers = headers::relayed(&head.headers);
+        headers::name_dropped(&mut headers, &dropped);
         let wants_stream = delivery == Delivery::AsAsked && call.request.is_streamed();
         if wants_stream
             && !head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))

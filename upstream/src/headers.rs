@@ -3,8 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use http::header::RETRY_AFTER;
-use http::{HeaderMap, HeaderName};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use wire::Dropped;
 
+const DROPPED: HeaderName = HeaderName::from_static("x-lanekeeper-dropped");
 const UPSTREAM_REQUEST_ID: HeaderName = HeaderName::from_static("x-lanekeeper-upstream-request-id");
 
 /// The client's headers that go to the provider. `OpenAI-Organization` and `OpenAI-Project` do not: they belong to
@@ -42,6 +44,14 @@ pub(crate) fn relayed(provider: &HeaderMap) -> HeaderMap {
         kept.insert(name, value.clone());
     }
     kept
+}
+
+pub(crate) fn name_dropped(headers: &mut HeaderMap, dropped: &Dropped) {
+    if !dropped.names().is_empty()
+        && let Ok(names) = HeaderValue::try_from(dropped.to_string())
+    {
+        headers.insert(DROPPED, names);
+    }
 }
 
 pub(crate) fn retry_after(provider: &HeaderMap, now: SystemTime) -> Option<Duration> {

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytes::Bytes;
 use config::{BatchMode, Deadlines};
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use policy::{Discount, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::{BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Target, Unfit};
+use wire::{BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Preset, Target, Unfit};
 
 use crate::health::Health;
 use crate::{Cooling, Origin, SetupError};
@@ -52,11 +52,15 @@ impl Provider {
         let mut headers = origin.headers().clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let Preset { auth, headers: usual, .. } = config.preset;
+        for (name, value) in *usual {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
         headers.extend(config.headers.clone());
-        let bearer = config.api_key.as_ref().map(|key| format!("Bearer {}", key.expose_secret()));
-        if let Some(mut bearer) = bearer.and_then(|bearer| HeaderValue::try_from(bearer).ok()) {
-            bearer.set_sensitive(true);
-            headers.insert(AUTHORIZATION, bearer);
+        let key = config.api_key.as_ref().map(|key| [auth.prefix, key.expose_secret()].concat());
+        if let Some(mut key) = key.and_then(|key| HeaderValue::try_from(key).ok()) {
+            key.set_sensitive(true);
+            headers.insert(auth.header, key);
         }
         let paths = Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, it.path())).collect::<Option<_>>();
         Ok(Self { config, origin, paths: paths.ok_or(SetupError::Address)?, headers })

@@ -21,9 +21,9 @@ pub use endpoint::Endpoint;
 pub use error_body::{ErrorBody, ErrorCause};
 pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
 pub use media::Media;
-pub use preset::{BatchApi, Preset};
+pub use preset::{Auth, BatchApi, Preset};
 pub use reply::{Defect, ModelVersion, ReplyReader, StreamEnd, Transcript};
-pub use request::{Delivery, Outgoing, Request, Target, Unfit};
+pub use request::{Delivery, Dropped, Outgoing, Request, Target, Unfit};
 pub use request_error::RequestError;
 pub use splice::Spliced;
 

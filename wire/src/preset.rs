@@ -11,12 +11,30 @@ pub struct Preset {
     pub base_url: Option<&'static str>,
     /// The variable that usually holds its key.
     pub key_env: Option<&'static str>,
+    pub auth: Auth,
+    /// Sent with every call, unless the provider's own `headers` set them.
+    pub headers: &'static [(&'static str, &'static str)],
     /// Whether it accepts `stream_options.include_usage`.
     pub takes_stream_options: bool,
     /// Whether it accepts `store`.
     pub takes_store: bool,
     /// Its own batch API, if that follows OpenAI's from upload to download.
     pub batch_api: Option<BatchApi>,
+}
+
+/// The header that carries the key, in lower case, and what comes before the key in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Auth {
+    pub header: &'static str,
+    pub prefix: &'static str,
+}
+
+impl Auth {
+    const BEARER: Self = Self { header: "authorization", prefix: "Bearer " };
+
+    const fn bare(header: &'static str) -> Self {
+        Self { header, prefix: "" }
+    }
 }
 
 /// What one batch at a provider may hold, and what it takes off the price.
@@ -44,6 +62,8 @@ impl Preset {
         name: "openai-compatible",
         base_url: None,
         key_env: None,
+        auth: Auth::BEARER,
+        headers: &[],
         takes_stream_options: true,
         takes_store: false,
         batch_api: None,
@@ -68,7 +88,9 @@ impl Preset {
         Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY"),
         Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
         // Each customer has an address of their own.
-        Self { name: "azure", batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
+        Self { name: "azure", auth: Auth::bare("api-key"), batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
+        // Its address names a region.
+        Self { name: "bedrock", ..Self::COMPATIBLE },
         Self::local("vllm", "http://127.0.0.1:8000/v1"),
         Self::local("ollama", "http://127.0.0.1:11434/v1"),
         // Its own default port is also the gateway's, so the address must be given.

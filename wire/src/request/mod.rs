@@ -1,5 +1,6 @@
 //! An inference request, scanned once for the few fields that routing needs.
 
+mod dropped;
 mod outgoing;
 mod question;
 
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 use crate::json::{self, Reader, Scan};
 use crate::splice::Object;
 use crate::{BYTES_PER_TOKEN, Endpoint, GateFields, RequestError};
+pub use dropped::Dropped;
 pub use outgoing::{Delivery, Outgoing, Target, Unfit};
 
 const MAX_FIELDS: usize = 1024;

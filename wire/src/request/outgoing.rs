@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::Request;
+use super::{Dropped, Request};
 use crate::splice::{Edit, Object};
 use crate::{Endpoint, GateFields, Preset, ReplyReader, Spliced, Transcript};
 
@@ -32,6 +32,7 @@ pub struct Outgoing {
     pub body: Spliced,
     /// Turns the provider's reply into the client's.
     pub reader: ReplyReader,
+    pub dropped: Dropped,
 }
 
 /// Why a lane cannot serve a request, worded to follow the lane's name. It holds none of the request's values.
@@ -60,6 +61,7 @@ impl Request {
             edits.extend(GateFields::NAMES.map(|name| (name, None)));
         }
         let mut reader = ReplyReader::new(Transcript::new(self.endpoint));
+        let mut dropped = Dropped::default();
         if delivery == Delivery::Mirror {
             // Where `store` is omitted, OpenAI follows the account's setting; most others refuse the field.
             let store = target.preset.takes_store.then(|| Bytes::from_static(b"false"));
@@ -70,13 +72,16 @@ impl Request {
         {
             edits.push(("stream_options", Some(options)));
             reader.hides_usage = true;
+        } else if !target.preset.takes_stream_options && self.object.get("stream_options").is_some() {
+            edits.push(("stream_options", None));
+            dropped.note("stream_options");
         }
         for (name, value) in &target.params {
             if edits.iter().all(|(edited, _)| edited != name) {
                 edits.push((name, Some(value.clone())));
             }
         }
-        Ok(Outgoing { endpoint: self.endpoint, body: self.object.splice(&edits), reader })
+        Ok(Outgoing { endpoint: self.endpoint, body: self.object.splice(&edits), reader, dropped })
     }
 
     /// `None` when the client already asks for usage, or sent something that is the provider's to refuse.

@@ -8,7 +8,7 @@ use crate::Money;
 
 /// The tokens of one call, or a sum of calls. Stored as a list, in the order of its fields.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "[u64; 5]", into = "[u64; 5]")]
+#[serde(from = "[u64; 8]", into = "[u64; 8]")]
 pub struct Usage {
     /// All input, including `cached` and `cache_write`.
     pub input: u64,
@@ -17,6 +17,11 @@ pub struct Usage {
     /// All output, including `reasoning`.
     pub output: u64,
     pub reasoning: u64,
+    /// The audio or image tokens among `input` and `output`, which some models price apart.
+    pub media_input: u64,
+    pub media_output: u64,
+    /// Images made, seconds of audio heard, or characters spoken.
+    pub units: u64,
 }
 
 impl AddAssign for Usage {
@@ -26,18 +31,21 @@ impl AddAssign for Usage {
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.output = self.output.saturating_add(other.output);
         self.reasoning = self.reasoning.saturating_add(other.reasoning);
+        self.media_input = self.media_input.saturating_add(other.media_input);
+        self.media_output = self.media_output.saturating_add(other.media_output);
+        self.units = self.units.saturating_add(other.units);
     }
 }
 
-impl From<[u64; 5]> for Usage {
-    fn from([input, cached, cache_write, output, reasoning]: [u64; 5]) -> Self {
-        Self { input, cached, cache_write, output, reasoning }
+impl From<[u64; 8]> for Usage {
+    fn from([input, cached, cache_write, output, reasoning, media_input, media_output, units]: [u64; 8]) -> Self {
+        Self { input, cached, cache_write, output, reasoning, media_input, media_output, units }
     }
 }
 
-impl From<Usage> for [u64; 5] {
-    fn from(usage: Usage) -> Self {
-        [usage.input, usage.cached, usage.cache_write, usage.output, usage.reasoning]
+impl From<Usage> for [u64; 8] {
+    fn from(Usage { input, cached, cache_write, output, reasoning, media_input, media_output, units }: Usage) -> Self {
+        [input, cached, cache_write, output, reasoning, media_input, media_output, units]
     }
 }
 
@@ -63,6 +71,10 @@ pub struct Price {
     pub base: Rates,
     pub tiers: Vec<Tier>,
     pub batch_discount: Option<Discount>,
+    /// For audio or image tokens. `None` means the rate for text.
+    pub media_input: Option<Money>,
+    pub media_output: Option<Money>,
+    pub per_unit: Money,
 }
 
 impl Price {
@@ -72,18 +84,29 @@ impl Price {
         let rates = reached.max_by_key(|tier| tier.above_input_tokens).map_or(&self.base, |tier| &tier.rates);
         let cached = usage.cached.min(usage.input);
         let written = usage.cache_write.min(usage.input - cached);
-        rates.input.times(usage.input - cached - written)
+        let (heard, made) =
+            (usage.media_input.min(usage.input - cached - written), usage.media_output.min(usage.output));
+        rates.input.times(usage.input - cached - written - heard)
             + rates.cached_input.times(cached)
             + rates.cache_write.times(written)
-            + rates.output.times(usage.output)
+            + self.media_input.unwrap_or(rates.input).times(heard)
+            + rates.output.times(usage.output - made)
+            + self.media_output.unwrap_or(rates.output).times(made)
+            + self.per_unit.times(usage.units)
+    }
+
+    /// Whether the usage counts what this price charges for. If it does not, the cost is unknown, not zero.
+    pub fn is_measured_by(&self, usage: &Usage) -> bool {
+        let (by_token, by_unit) = (self.base != Rates::default(), self.per_unit != Money::ZERO);
+        (by_token && usage.input.max(usage.output) > 0) || (by_unit && usage.units > 0) || !(by_token || by_unit)
     }
 
     /// With every rate reduced, for comparing lanes. A bill applies the discount to each call's cost instead.
     pub fn less(mut self, discount: Option<Discount>) -> Self {
-        for rates in self.tiers.iter_mut().map(|tier| &mut tier.rates).chain([&mut self.base]) {
-            for rate in [&mut rates.input, &mut rates.output, &mut rates.cached_input, &mut rates.cache_write] {
-                *rate = discount.map_or(*rate, |discount| discount.apply(*rate));
-            }
+        let rates = self.tiers.iter_mut().map(|tier| &mut tier.rates).chain([&mut self.base]);
+        let rates = rates.flat_map(|it| [&mut it.input, &mut it.output, &mut it.cached_input, &mut it.cache_write]);
+        for rate in rates.chain(&mut self.media_input).chain(&mut self.media_output).chain([&mut self.per_unit]) {
+            *rate = discount.map_or(*rate, |discount| discount.apply(*rate));
         }
         self
     }

@@ -94,11 +94,16 @@ fn price_on(provider: &'static str, model: &str, day: SystemTime) -> Option<Pric
         .flatten()
         .find_map(|model| Probe::at_dearest_hour(provider, model, day))?;
     let base = probe.rates(1)?;
-    // The library also answers zero for a model that it lists without prices, or prices by the second or the page.
-    if base.input == Money::ZERO && !model.ends_with(":free") {
+    let kind = Kind::of(model);
+    let per_unit = probe.per_unit(kind).unwrap_or_default();
+    // The library also answers zero for a model that it lists without prices, or prices by the page.
+    let is_free = model.ends_with(":free") || (kind == Kind::Moderation && provider == "openai");
+    if base.input == Money::ZERO && per_unit == Money::ZERO && !is_free {
         return None;
     }
-    Some(Price { base, tiers: probe.tiers(base)?, batch_discount: probe.batch_discount(base) })
+    let (media_input, media_output) = probe.media_rates(kind, base);
+    let (tiers, batch_discount) = (probe.tiers(base)?, probe.batch_discount(base));
+    Some(Price { base, tiers, batch_discount, media_input, media_output, per_unit })
 }
 
 /// `openai/gpt-4o` at OpenAI, or `models/gemini-2.5-pro` at Google. Another vendor's prefix names another model.
@@ -106,6 +111,11 @@ fn without_own_prefix<'a>(provider: &str, model: &'a str) -> Option<&'a str> {
     let (prefix, name) = model.split_once('/')?;
     let is_alias = matches!((provider, prefix), ("google", "models" | "gemini") | ("x-ai", "xai"));
     (prefix == provider || is_alias).then_some(name)
+}
+
+/// A float's error is far below Money's last digit, so rounding recovers the listed decimal.
+fn per_token(dollars: f64, tokens: u64) -> Money {
+    Money::from_femto((dollars / tokens as f64 * 1e15).round() as i128)
 }
 
 #[derive(Clone, Copy)]
@@ -129,16 +139,17 @@ impl<'a> Probe<'a> {
     }
 
     fn call(self, input: u64, other: UsageKey, count: u64) -> Option<PriceCalculation> {
-        let usage = Usage::from([(UsageKey::INPUT_TOKENS, input as f64), (other, count as f64)]);
-        let request = PriceRequest::new(self.model, &usage).with_provider_id(self.provider).with_timestamp(self.time);
+        self.price_of(&Usage::from([(UsageKey::INPUT_TOKENS, input as f64), (other, count as f64)]))
+    }
+
+    fn price_of(self, usage: &Usage) -> Option<PriceCalculation> {
+        let request = PriceRequest::new(self.model, usage).with_provider_id(self.provider).with_timestamp(self.time);
         let request = if self.batch { request.with_price_context("processing", "batch") } else { request };
         Calculator::bundled().calculate(&request).ok()
     }
 
     /// The rates for a call with this many input tokens.
     fn rates(self, input: u64) -> Option<Rates> {
-        // A float's error is far below Money's last digit, so rounding recovers the listed decimal.
-        let per_token = |dollars: f64, tokens: u64| Money::from_femto((dollars / tokens as f64 * 1e15).round() as i128);
         let when_all_are = |kind| Some(per_token(self.call(input, kind, input)?.input_price, input));
         let plain = self.call(input, UsageKey::OUTPUT_TOKENS, 1)?;
         Some(Rates {
@@ -147,6 +158,28 @@ impl<'a> Probe<'a> {
             cached_input: when_all_are(UsageKey::CACHE_READ_TOKENS)?,
             cache_write: when_all_are(UsageKey::CACHE_WRITE_TOKENS)?,
         })
+    }
+
+    /// Those that differ from the rates for text.
+    fn media_rates(self, kind: Kind, base: Rates) -> (Option<Money>, Option<Money>) {
+        let (input, output) = match kind {
+            Kind::Image => (UsageKey::INPUT_IMAGE_TOKENS, UsageKey::OUTPUT_IMAGE_TOKENS),
+            _ => (UsageKey::INPUT_AUDIO_TOKENS, UsageKey::OUTPUT_AUDIO_TOKENS),
+        };
+        let rate = |all, part| Some(per_token(self.price_of(&Usage::from([(all, 1.0), (part, 1.0)]))?.total_price, 1));
+        (
+            rate(UsageKey::INPUT_TOKENS, input).filter(|rate| *rate != base.input),
+            rate(UsageKey::OUTPUT_TOKENS, output).filter(|rate| *rate != base.output),
+        )
+    }
+
+    fn per_unit(self, kind: Kind) -> Option<Money> {
+        let usage = match kind {
+            Kind::Transcription => Usage::from([(UsageKey::AUDIO_SECONDS, 1.0), (UsageKey::INPUT_AUDIO_SECONDS, 1.0)]),
+            Kind::Speech => Usage::from([(UsageKey::INPUT_CHARACTERS, 1.0)]),
+            _ => return None,
+        };
+        Some(per_token(self.price_of(&usage)?.total_price, 1))
     }
 
     fn tiers(self, base: Rates) -> Option<Vec<Tier>> {
@@ -194,6 +227,21 @@ mod tests {
         assert_eq!(tier.above_input_tokens, 272_000);
         assert_eq!(per_million(tier.rates), ["5.0000", "22.5000", "0.5000", "5.0000"]);
         assert_eq!(price.batch_discount, Discount::from_ppm(500_000));
+    }
+
+    #[test]
+    fn audio_and_images_have_their_own_rates() {
+        let cost =
+            |model, usage: policy::Usage| price_on("openai", model, new_year_2027()).unwrap().cost(&usage).to_string();
+        let (none, million) = (policy::Usage::default(), 1_000_000);
+        assert_eq!(cost("whisper-1", policy::Usage { units: 60, ..none }), "0.0060");
+        assert_eq!(cost("tts-1", policy::Usage { units: million, ..none }), "15.0000");
+        assert_eq!(
+            cost("gpt-4o-transcribe", policy::Usage { input: 2 * million, media_input: million, ..none }),
+            "8.5000"
+        );
+        assert_eq!(cost("gpt-image-1.5", policy::Usage { output: million, media_output: million, ..none }), "32.0000");
+        assert_eq!(cost("omni-moderation-latest", policy::Usage { input: million, ..none }), "0.0000");
     }
 
     #[test]
@@ -278,7 +326,8 @@ mod tests {
                 let time = Probe::at_dearest_hour(provider, model, new_year_2027()).unwrap().time;
                 let edges = price.tiers.iter().flat_map(|tier| [tier.above_input_tokens, tier.above_input_tokens + 1]);
                 for input in edges.chain([5_000, 150_000, 900_000]) {
-                    let ours = policy::Usage { input, cached: 1_100, cache_write: 700, output: 333, reasoning: 0 };
+                    let ours =
+                        policy::Usage { input, cached: 1_100, cache_write: 700, output: 333, ..Default::default() };
                     let theirs = Usage::from([
                         (UsageKey::INPUT_TOKENS, input as f64),
                         (UsageKey::CACHE_READ_TOKENS, 1_100.0),

@@ -9,12 +9,30 @@ use crate::error::Result;
 
 const MAX_TIERS: usize = 16;
 
+/// The four rates come first.
+const KEYS: &[&str] = &[
+    "input",
+    "output",
+    "cached_input",
+    "cache_write",
+    "media_input",
+    "media_output",
+    "per_unit",
+    "tiers",
+    "batch_discount",
+];
+
 pub(super) fn read(node: &Node<'_>) -> Result<Price> {
-    let table = node.table(&["input", "output", "cached_input", "cache_write", "tiers", "batch_discount"])?;
+    let table = node.table(KEYS)?;
+    let per_unit = table.optional("per_unit", Node::money)?;
+    let is_by_token = per_unit.is_none() || KEYS[..4].iter().any(|key| node.get(key).is_some());
     Ok(Price {
-        base: rates(&table)?,
+        base: if is_by_token { rates(&table)? } else { Rates::default() },
         tiers: table.optional("tiers", tiers)?.unwrap_or_default(),
         batch_discount: table.optional("batch_discount", discount)?,
+        media_input: table.optional("media_input", Node::token_price)?,
+        media_output: table.optional("media_output", Node::token_price)?,
+        per_unit: per_unit.unwrap_or_default(),
     })
 }
 

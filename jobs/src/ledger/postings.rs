@@ -27,7 +27,7 @@ impl Postings {
         let (caller, route, cost) = (&tally.account.caller, tally.account.route.as_deref(), tally.cost.femto());
         let org = &caller.org.name;
         let (requests, errors) = if tally.failed { (0, tally.calls) } else { (tally.calls, 0) };
-        let unpriced = if tally.lane.price.is_none() { requests } else { 0 };
+        let unpriced = tally.unpriced.min(requests);
         let counts =
             [("requests", requests.into()), ("estimated", tally.estimated.into()), ("unpriced", unpriced.into())];
 
@@ -37,7 +37,7 @@ impl Postings {
         let project = caller.key.as_ref().and_then(|key| key.project.as_deref());
         let row = [caller.name(), project, route.map(|route| &*route.config.name), lane.or(Some(&unknown))];
         let row = field(&row.map(Option::unwrap_or_default));
-        let Usage { input, cached, cache_write, output, reasoning } = tally.usage;
+        let Usage { input, cached, cache_write, output, reasoning, .. } = tally.usage;
         let measures = [
             ("errors", errors.into()),
             ("input_tokens", input.into()),

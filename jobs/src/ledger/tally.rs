@@ -37,6 +37,7 @@ pub(super) struct Tally {
     pub(super) failed: bool,
     pub(super) calls: u64,
     pub(super) estimated: u64,
+    pub(super) unpriced: u64,
     pub(super) usage: Usage,
     pub(super) cost: Money,
     /// The same usage at the price of the route's baseline.
@@ -87,6 +88,7 @@ impl Tally {
             failed,
             calls: 0,
             estimated: 0,
+            unpriced: 0,
             usage: Usage::default(),
             cost: Money::ZERO,
             repriced: Money::ZERO,
@@ -97,6 +99,7 @@ impl Tally {
     fn add(&mut self, receipt: &Receipt) {
         self.calls += 1;
         self.estimated += u64::from(receipt.estimated);
+        self.unpriced += u64::from(receipt.cost.is_none());
         self.usage += receipt.usage;
         self.cost += receipt.cost.unwrap_or_default();
         if let Some(route) = &self.account.route {

@@ -44,6 +44,8 @@ impl Traffic {
             input: input.round() as u64,
             cached: (input * blend(own.cached_share, self.mean.cached_share)).round() as u64,
             output: blend(own.output_tokens, self.mean.output_tokens).round() as u64,
+            // Enough to order lanes that charge by the unit among themselves.
+            units: 1,
             ..Usage::default()
         })
     }

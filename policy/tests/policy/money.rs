@@ -57,7 +57,7 @@ fn each_token_is_billed_once_at_the_tier_that_the_call_reached() {
     };
     let tiers =
         [(2000, 3), (1000, 2)].map(|(above_input_tokens, scale)| Tier { above_input_tokens, rates: rates(scale) });
-    let price = Price { base: rates(1), tiers: tiers.to_vec(), batch_discount: None };
+    let price = Price { base: rates(1), tiers: tiers.to_vec(), ..Price::default() };
     for (usage, femto) in [
         ([100, 0, 0, 10, 4], 2000),
         ([100, 60, 10, 0, 0], 300 + 60 + 120),

@@ -10,14 +10,21 @@ const MAX_TOKENS: u64 = 1_000_000_000;
 pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     let (mut input, mut output, mut total) = (None, None, None);
     let (mut cached, mut cache_write, mut reasoning) = (None, None, None);
+    let (mut media_input, mut media_output) = (0, 0u64);
     usage.members(|value, key| {
         match key.spelling {
             b"prompt_tokens" => input = value.count()?,
             b"completion_tokens" => output = value.count()?,
             b"total_tokens" => total = value.count()?,
             b"prompt_cache_hit_tokens" | b"cached_tokens" => cached = cached.max(value.count()?),
-            b"prompt_tokens_details" | b"completion_tokens_details" => value.members(|detail, key| {
-                match key.spelling {
+            b"prompt_tokens_details" | b"completion_tokens_details" => value.members(|detail, name| {
+                match name.spelling {
+                    b"audio_tokens" if key.spelling.starts_with(b"prompt") => {
+                        media_input = detail.count()?.unwrap_or(0)
+                    }
+                    b"audio_tokens" | b"image_tokens" if key.spelling.starts_with(b"completion") => {
+                        media_output = media_output.saturating_add(detail.count()?.unwrap_or(0));
+                    }
                     b"cached_tokens" => cached = cached.max(detail.count()?),
                     b"cache_write_tokens" => cache_write = detail.count()?,
                     b"reasoning_tokens" => reasoning = detail.count()?,
@@ -42,6 +49,9 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
         cache_write: cache_write.unwrap_or(0),
         output,
         reasoning: reasoning.unwrap_or(0),
+        media_input,
+        media_output,
+        units: 0,
     };
     Ok(Some(usage))
 }

@@ -24,6 +24,13 @@ pub struct Usage {
     pub units: u64,
 }
 
+impl Usage {
+    /// Of one call, when this is the sum of so many.
+    pub fn mean(self, calls: u64) -> Self {
+        <[u64; 8]>::from(self).map(|count| count / calls.max(1)).into()
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input = self.input.saturating_add(other.input);

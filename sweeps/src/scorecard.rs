@@ -32,7 +32,7 @@ impl Sweeps {
         let lines = sweep.lanes.iter().zip(&tallies).map(|(lane, tally)| {
             // Priced one average call at a time, since a price's tiers go by the size of a call.
             let calls = u64::from(tally.reused);
-            let mean = <[u64; 5]>::from(tally.reused_usage).map(|tokens| tokens / calls.max(1)).into();
+            let mean = tally.reused_usage.mean(calls);
             let spared = snapshot.lanes.resolve(&lane.key).price.as_ref().map(|price| price.cost(&mean).times(calls));
             let spend = batch.progress.lanes.get(&lane.key).cloned().unwrap_or_default();
             Line { lane, tally, spend, spared: spared.unwrap_or_default() }

@@ -118,7 +118,7 @@ impl Tally {
             screen,
             unknown_field: self.unknown_field.clone(),
             since: self.times.unwrap_or_default().0,
-            usage: <[u64; 5]>::from(self.usage).map(|tokens| tokens / u64::from(self.answered.max(1))).into(),
+            usage: self.usage.mean(self.answered.into()),
             p95_latency_ms: self.latency.map_or(0, |[.., p95]| p95),
             calibration: self.calibration.filter(|_| self.uncompared == 0),
         }

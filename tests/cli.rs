@@ -9,7 +9,7 @@ use crate::support::*;
 
 pub(crate) struct Run {
     succeeded: bool,
-    out: String,
+    pub(crate) out: String,
     err: String,
 }
 
@@ -34,7 +34,7 @@ impl Run {
         self
     }
 
-    fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap()
     }
 }
@@ -55,7 +55,7 @@ async fn init_writes_a_config_that_passes_the_check_and_overwrites_only_when_tol
     let (folder, key) = (folder.path(), [("OPENAI_API_KEY", "not-a-key")]);
     run(folder, &[], "init").await.says(true, "Wrote lanekeeper.toml");
     run(folder, &[], "check").await.says(false, "OPENAI_API_KEY");
-    run(folder, &key, "check").await.says(true, "lanes: 2, routes: 1");
+    run(folder, &key, "check").await.says(true, "lanes: 4, routes: 1");
 
     fs::write(folder.join("lanekeeper.toml"), "[server]\nlisen = 1\n[providers.openai]\n").unwrap();
     run(folder, &[], "init").await.says(false, "--force");
@@ -63,6 +63,27 @@ async fn init_writes_a_config_that_passes_the_check_and_overwrites_only_when_tol
     assert_eq!(run(folder, &key, "check --json").await.says(false, "lisen").json()["valid"], false);
     run(folder, &[], "init --force").await.says(true, "Wrote");
     assert_eq!(run(folder, &key, "check --json").await.says(true, "").json()["routes"], 1);
+}
+
+#[tokio::test]
+async fn bash_completes_commands_options_and_values_from_the_script() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("script"), &run(folder.path(), &[], "completions bash").await.says(true, "").out)
+        .unwrap();
+    for (before, typed, completed) in
+        [("", "swe", "sweep"), ("lanes", "--min", "--min-context"), ("lanes --kind", "em", "embedding")]
+    {
+        let ask = format!(
+            "source ./script; COMP_WORDS=(lanekeeper {before} {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             _lanekeeper lanekeeper {typed} ${{COMP_WORDS[COMP_CWORD - 1]}}; echo ${{COMPREPLY[*]}}"
+        );
+        let output = Command::new("bash").args(["-c", &ask]).current_dir(&folder).output().await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), completed, "{output:?}");
+    }
+    for shell in ["zsh", "fish", "powershell", "elvish"] {
+        run(folder.path(), &[], &format!("completions {shell}")).await.says(true, "min-context");
+    }
+    run(folder.path(), &[], "completions csh").await.says(false, "zsh");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod support;
 
 mod access;
 mod batches;
+mod catalogue;
 mod cli;
 mod connections;
 mod cost;

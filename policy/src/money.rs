@@ -5,6 +5,7 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const DECIMALS: usize = 15;
@@ -12,7 +13,8 @@ const MIN_DECIMALS: usize = 4;
 const FEMTO_PER_DOLLAR: u64 = 10u64.pow(DECIMALS as u32);
 
 /// A signed count of 10⁻¹⁵ dollars, which is fine enough to price one token exactly. Arithmetic saturates.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(from = "Written", into = "Written", description = "An exact amount of US dollars.")]
 pub struct Money(i128);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -135,13 +137,16 @@ impl fmt::Debug for Money {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 struct Written {
     currency: Currency,
+    /// A decimal number with at least four decimals, such as `0.0210`.
     amount: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 #[serde(rename_all = "lowercase")]
 enum Currency {
     Usd,

@@ -28,7 +28,7 @@ const CURRENT: [(&str, &str); 12] = [
     ("bedrock", "mistral.mistral-large-3-675b-instruct openai.gpt-oss-120b-1:0 openai.gpt-oss-20b-1:0"),
 ];
 
-/// Up to three of a preset's models that cost at most three quarters as much as `incumbent`, and no more for input or
+/// Up to three of a preset's models that cost at most four fifths as much as `incumbent`, and no more for input or
 /// for output, dearest first. They span that range, since the dearest is likeliest to pass and the cheapest saves most.
 pub fn challengers(incumbent: &Entry, preset: &str, now: SystemTime) -> Vec<Entry> {
     let usual = incumbent.price.base;
@@ -37,7 +37,7 @@ pub fn challengers(incumbent: &Entry, preset: &str, now: SystemTime) -> Vec<Entr
         let own = entry.price.base;
         own.input <= usual.input
             && own.output <= usual.output
-            && entry.typical_cost().times(4) <= incumbent.typical_cost().times(3)
+            && entry.typical_cost().times(5) <= incumbent.typical_cost().times(4)
     });
     cheaper.sort_by_key(|entry| std::cmp::Reverse(entry.typical_cost()));
     let ends_and_middle = [0, cheaper.len() / 2, cheaper.len().saturating_sub(1)];
@@ -93,6 +93,7 @@ mod tests {
         };
         assert_eq!(against("openai", "gpt-5.4", "openai"), ["gpt-6.1-sol", "gpt-5.4-mini", "gpt-6-luna"]);
         assert_eq!(against("openai", "gpt-4o-mini", "groq"), ["openai/gpt-oss-20b"]);
+        assert_eq!(against("openai", "gpt-4o-mini", "openai"), ["gpt-6-luna"]);
         assert_eq!(against("openai", "gpt-5-nano", "openai"), [""; 0]);
     }
 

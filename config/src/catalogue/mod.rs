@@ -17,7 +17,7 @@ use crate::Provider;
 pub use challengers::{challengers, providers_of};
 pub use listing::{Entry, chat_models};
 pub use names::Kind;
-pub use search::{Search, UnknownName};
+pub use search::{Search, Tokens, UnknownName};
 
 /// Where the prices come from, and the day on which that release was published.
 pub const SOURCE: &str = "genai-prices 0.2.1";
@@ -53,6 +53,15 @@ pub fn price(provider: &Provider, model: &str) -> Option<Price> {
 /// How many tokens a model takes, input and output together. `None` means that the catalogue does not say.
 pub fn context(provider: &Provider, model: &str) -> Option<u64> {
     context_at(catalogue_id(provider)?, model)
+}
+
+/// The presets that have list prices.
+pub fn presets() -> [&'static str; PRESETS.len()] {
+    PRESETS.map(|(preset, _)| preset)
+}
+
+pub fn covers(provider: &Provider) -> bool {
+    catalogue_id(provider).is_some()
 }
 
 /// The models that the catalogue lists for a provider.

@@ -1,8 +1,14 @@
 //! What a model is for and who made it, as far as its name tells: the data says neither.
 
-use serde::{Deserialize, Serialize};
+use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::unknown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "ModelKind")]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Chat,
@@ -82,6 +88,15 @@ impl Kind {
             Self::Realtime => "realtime",
             Self::Specialist => "specialist",
         }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| unknown("kind", text, Self::ALL.map(Self::as_str)))
     }
 }
 

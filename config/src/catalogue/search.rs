@@ -1,12 +1,14 @@
 //! Finding models in the catalogue.
 
 use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
 use std::time::SystemTime;
 
 use policy::Money;
 
 use super::listing::{Entry, entries};
-use super::{Kind, PRESETS};
+use super::{Kind, presets};
 use crate::error::{quoted, unknown};
 
 /// An entry is found if it meets every condition that is set. Case never matters.
@@ -18,12 +20,16 @@ pub struct Search {
     pub creator: Option<String>,
     pub kind: Option<Kind>,
     /// A model whose context is unknown does not meet it.
-    pub min_context: Option<u64>,
+    pub min_context: Option<Tokens>,
     /// For a million input tokens.
     pub max_price: Option<Money>,
     /// For a million output tokens.
     pub max_output_price: Option<Money>,
 }
+
+/// A count of tokens as people write it: `128000`, `128k` or `1m`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tokens(pub u64);
 
 /// A misspelt provider or creator, which must not look like a search that found nothing.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +42,7 @@ pub struct UnknownName {
 impl Search {
     /// Cheapest first. The first search of a day takes up to a second.
     pub fn run(&self, now: SystemTime) -> Result<Vec<Entry>, UnknownName> {
-        let all = PRESETS.map(|(preset, _)| preset);
+        let all = presets();
         let preset = self.preset.as_ref().map(|preset| preset.to_lowercase());
         let wanted = all.into_iter().filter(|known| preset.as_ref().is_none_or(|preset| preset == known));
         let lists = Vec::from_iter(wanted.map(|preset| entries(preset, now)));
@@ -60,9 +66,27 @@ impl Search {
         let made_by = |wanted: &String| entry.creator.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(wanted));
         self.creator.as_ref().is_none_or(made_by)
             && self.kind.is_none_or(|kind| kind == entry.kind)
-            && self.min_context.is_none_or(|least| entry.context.is_some_and(|context| context >= least))
+            && self.min_context.is_none_or(|Tokens(least)| entry.context.is_some_and(|context| context >= least))
             && within(self.max_price, entry.price.base.input)
             && within(self.max_output_price, entry.price.base.output)
+    }
+}
+
+impl FromStr for Tokens {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let in_units = |suffix, unit| Some((text.strip_suffix(suffix)?, unit));
+        let (count, unit) = in_units(['k', 'K'], 1_000).or(in_units(['m', 'M'], 1_000_000)).unwrap_or((text, 1));
+        let tokens = count.parse().ok().and_then(|count: u64| count.checked_mul(unit));
+        tokens.map(Self).ok_or("expected a whole number of tokens, such as 128000, 128k or 1m")
+    }
+}
+
+/// Rounded down to thousands.
+impl fmt::Display for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 < 1_000 { write!(f, "{}", self.0) } else { write!(f, "{}k", self.0 / 1_000) }
     }
 }
 
@@ -73,7 +97,7 @@ fn mentions(entry: &Entry, words: &[&str]) -> bool {
 }
 
 fn check_creator(creator: &str, now: SystemTime) -> Result<(), UnknownName> {
-    let lists = PRESETS.map(|(preset, _)| entries(preset, now));
+    let lists = presets().map(|preset| entries(preset, now));
     let known = lists.iter().flat_map(|list| list.iter()).filter_map(|entry| entry.creator.as_deref());
     let known = BTreeSet::from_iter(known);
     match known.contains(creator) {

@@ -5,49 +5,103 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use policy::{Price, Rates};
 use routing::{Caller, iso_time};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use upstream::Lane;
 
-use super::extract::{self, Admin, Member, Path};
-use super::{Answer, Api, list_of};
+use super::catalogue::{self, Catalogue, Filter};
+use super::extract::{self, Admin, Member, Path, Query};
+use super::price::{PriceSource, ShownPrice};
+use super::{Answer, Api, Whole, list_of};
 use crate::error::ApiError;
 
 const MAX_REASON_BYTES: usize = 1000;
 const MAX_BLOCKS: usize = 1000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Order {
     lane: String,
     reason: Option<String>,
 }
 
-pub(super) async fn models(State(api): State<Api>, Member(caller): Member) -> Answer {
+/// A route or a lane, in OpenAI's shape.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Model {
+    id: Arc<str>,
+    object: &'static str,
+    created: u64,
+    owned_by: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub(super) enum Listing {
+    Configured(Whole<ShownLane>),
+    Catalogue(Catalogue),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Lane")]
+pub(super) struct ShownLane {
+    object: &'static str,
+    lane_key: Arc<str>,
+    provider: Arc<str>,
+    model: Option<String>,
+    price: Option<ShownPrice>,
+    price_source: Option<PriceSource>,
+    health: Health,
+    block: Option<Block>,
+}
+
+/// As the node that answers sees it.
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Health {
+    Healthy,
+    Cooling { cause: &'static str, seconds_left: f64 },
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Block {
+    since: String,
+    reason: String,
+}
+
+pub(super) async fn models(State(api): State<Api>, Member(caller): Member) -> Answer<Whole<Model>> {
     Ok(Json(list_of(models_of(&api, &caller))))
 }
 
-pub(super) async fn model(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer {
-    let found = models_of(&api, &caller).into_iter().find(|model| model["id"] == *id);
+pub(super) async fn model(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer<Model> {
+    let found = models_of(&api, &caller).into_iter().find(|model| *model.id == *id);
     found.map(Json).ok_or_else(|| ApiError::not_found("model", &id))
 }
 
-pub(super) async fn list(State(api): State<Api>, Member(caller): Member) -> Answer {
+pub(super) async fn list(
+    State(api): State<Api>,
+    Member(caller): Member,
+    Query(filter): Query<Filter>,
+) -> Answer<Listing> {
+    if filter.catalogue {
+        return Ok(Json(Listing::Catalogue(catalogue::search(&api, &caller, filter).await?)));
+    } else if filter != Filter::default() {
+        return Err(ApiError::invalid("catalogue", "A search is of the catalogue, so it needs `catalogue=true`."));
+    }
     let snapshot = api.jobs.snapshot.load();
     let blocks = caller.org.blocks.load();
     let blocked = blocks.keys().filter(|key| snapshot.lanes.get(key).is_none()).map(|key| snapshot.lanes.resolve(key));
     let lanes = snapshot.lanes.configured().iter().cloned().chain(blocked).filter(|lane| caller.may_use(&lane.key));
-    Ok(Json(list_of(Vec::from_iter(lanes.map(|lane| describe(&lane, &caller))))))
+    Ok(Json(Listing::Configured(list_of(lanes.map(|lane| describe(&lane, &caller)).collect()))))
 }
 
 pub(super) async fn block(
     State(api): State<Api>,
     Admin(caller): Admin,
     extract::Json(order): extract::Json<Order>,
-) -> Answer {
+) -> Answer<ShownLane> {
     let reason = order.reason.as_deref().unwrap_or("No reason was given.");
     if reason.len() > MAX_REASON_BYTES {
         return Err(ApiError::invalid("reason", format!("`reason` is over {MAX_REASON_BYTES} bytes.")));
@@ -64,7 +118,7 @@ pub(super) async fn unblock(
     State(api): State<Api>,
     Admin(caller): Admin,
     extract::Json(order): extract::Json<Order>,
-) -> Answer {
+) -> Answer<ShownLane> {
     let lane = find(&api, &caller, &order.lane)?;
     api.jobs.set_block(&caller.org, &order.lane, None, caller.name()).await?;
     Ok(Json(describe(&lane, &caller)))
@@ -77,7 +131,7 @@ fn find(api: &Api, caller: &Caller, key: &str) -> Result<Arc<Lane>, ApiError> {
     is_known.then(|| lanes.resolve(key)).ok_or_else(|| ApiError::not_found("lane", &format!("{key:.200}")))
 }
 
-fn models_of(api: &Api, caller: &Caller) -> Vec<Value> {
+fn models_of(api: &Api, caller: &Caller) -> Vec<Model> {
     let snapshot = api.jobs.snapshot.load();
     let routes = caller.org.routes().iter().map(|route| &route.config);
     let routes = routes.filter(|route| {
@@ -87,39 +141,27 @@ fn models_of(api: &Api, caller: &Caller) -> Vec<Value> {
     let lanes = snapshot.lanes.configured().iter().map(|lane| (&lane.key, &*lane.provider.config.name));
     let mut seen = BTreeSet::new();
     let usable = routes.chain(lanes).filter(|(id, _)| caller.may_use(id) && seen.insert(*id));
-    usable.map(|(id, owner)| json!({ "id": id, "object": "model", "created": 0, "owned_by": owner })).collect()
+    usable
+        .map(|(id, owner)| Model { id: id.clone(), object: "model", created: 0, owned_by: owner.to_owned() })
+        .collect()
 }
 
-fn describe(lane: &Lane, caller: &Caller) -> Value {
-    let health = match lane.cooling(Instant::now()) {
-        None => json!({ "status": "healthy" }),
-        Some(cooling) => {
-            json!({ "status": "cooling", "cause": cooling.fault.as_str(), "seconds_left": cooling.remaining.as_secs_f64() })
-        }
-    };
+fn describe(lane: &Lane, caller: &Caller) -> ShownLane {
+    let health = lane.cooling(Instant::now()).map_or(Health::Healthy, |cooling| Health::Cooling {
+        cause: cooling.fault.as_str(),
+        seconds_left: cooling.remaining.as_secs_f64(),
+    });
+    let has_own_price = lane.config.as_ref().is_some_and(|lane| lane.has_own_price);
+    let source = if has_own_price { PriceSource::CONFIG } else { PriceSource::CATALOGUE };
     let blocks = caller.org.blocks.load();
-    json!({
-        "object": "lane",
-        "lane_key": lane.key,
-        "provider": lane.provider.config.name,
-        "model": lane.config.as_ref().map(|lane| &lane.model),
-        "price": lane.price.as_ref().map(price),
-        "health": health,
-        "block": blocks.get(&*lane.key).map(|block| json!({ "since": iso_time(block.at), "reason": block.reason })),
-    })
-}
-
-/// For each million tokens, as in the config.
-fn price(price: &Price) -> Value {
-    let per_million = |rates: &Rates| {
-        let Rates { input, output, cached_input, cache_write } = *rates;
-        let rates =
-            [("input", input), ("output", output), ("cached_input", cached_input), ("cache_write", cache_write)];
-        Value::from_iter(rates.map(|(name, rate)| (name, json!(rate.times(1_000_000)))))
-    };
-    let tiers =
-        price.tiers.iter().map(|tier| json!({ "above": tier.above_input_tokens, "price": per_million(&tier.rates) }));
-    let mut described = per_million(&price.base);
-    described["tiers"] = tiers.collect();
-    described
+    ShownLane {
+        object: "lane",
+        lane_key: lane.key.clone(),
+        provider: lane.provider.config.name.clone(),
+        model: lane.config.as_ref().map(|lane| lane.model.clone()),
+        price: lane.price.as_ref().map(Into::into),
+        price_source: lane.price.is_some().then_some(source),
+        health,
+        block: blocks.get(&*lane.key).map(|block| Block { since: iso_time(block.at), reason: block.reason.clone() }),
+    }
 }

@@ -1,12 +1,14 @@
 //! Everything that is not inference. A handler reaches data only through its caller's organization.
 
 mod batches;
+mod catalogue;
 mod evals;
 mod events;
 mod extract;
 mod files;
 mod form;
 mod lanes;
+mod price;
 mod routes;
 mod scorecards;
 mod sweeps;
@@ -22,11 +24,13 @@ use axum::routing::{get, post};
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode, Uri};
 use jobs::Jobs;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::error::ApiError;
 use crate::server;
+pub(crate) use catalogue::{Catalogue, CatalogueEntry};
 use extract::Member;
 
 type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
@@ -110,8 +114,16 @@ fn page_limit(given: Option<usize>, default: usize, most: usize) -> Result<usize
     limit.ok_or_else(|| ApiError::invalid("limit", format!("`limit` must be from 1 to {most}.")))
 }
 
-fn list_of(data: impl Serialize) -> Value {
-    json!({ "object": "list", "data": data })
+/// A list that is never paged.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}List")]
+struct Whole<T> {
+    object: &'static str,
+    data: Vec<T>,
+}
+
+fn list_of<T>(data: Vec<T>) -> Whole<T> {
+    Whole { object: "list", data }
 }
 
 impl Api {

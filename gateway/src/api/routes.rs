@@ -22,7 +22,7 @@ pub(super) async fn list(State(api): State<Api>, Member(caller): Member) -> Answ
     for route in caller.org.routes() {
         routes.push(report(&api, &caller.org, route, has_store).await);
     }
-    let mut list = list_of(routes);
+    let mut list = json!(list_of(routes));
     list["store_available"] = has_store.into();
     // The file's error can name any organization's routes and keys, so with several it is only in the log.
     let is_only_org = api.jobs.snapshot.load().orgs.len() == 1;

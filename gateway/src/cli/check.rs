@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use config::Config;
+use config::{Config, catalogue};
 use http::HeaderMap;
 use routing::{Route, Snapshot};
 use serde_json::{Value, json};
@@ -55,12 +55,14 @@ impl Check {
         let probes = if self.probe { Some(probe_all(&snapshot).await) } else { None };
         let unseated = if self.unseat { Some(unseated(&snapshot, &self.remote.connect()?).await?) } else { None };
         let all_well = probes.iter().flatten().all(|probe| probe["ok"] == true) && unseated.iter().all(Vec::is_empty);
+        let listed = Vec::from_iter(config.lanes.iter().filter(|lane| !lane.has_own_price).map(|lane| &lane.key));
         let report = json!({
             "valid": true,
             "providers": config.providers.len(),
             "lanes": config.lanes.len(),
             "routes": config.routes.len(),
             "keys": config.keys.len(),
+            "catalogue": { "name": catalogue::SOURCE, "date": catalogue::DATE, "priced_lanes": listed },
             "warnings": config.warnings,
             "probes": probes,
             "unseated": unseated,
@@ -73,6 +75,8 @@ impl Check {
         let counts =
             ["providers", "lanes", "routes", "keys"].map(|what| format!("{what}: {}", report[what])).join(", ");
         let mut lines = vec![format!("{} is valid ({counts}).", self.file.path().display())];
+        let listed = items(&report["catalogue"]["priced_lanes"]).len();
+        lines.extend((listed > 0).then(|| format!("Lanes at list prices, from {}: {listed}.", super::lanes::source())));
         lines.extend(items(&report["warnings"]).iter().map(|warning| format!("Warning: {}", text(warning))));
         lines.extend(items(&report["probes"]).iter().map(|probe| match probe["seconds"].as_f64() {
             Some(seconds) if probe["ok"] == true => format!("{} answered in {seconds:.2}s.", text(&probe["lane_key"])),

@@ -5,8 +5,10 @@ mod batch;
 mod block;
 mod check;
 mod client;
+mod completions;
 mod demo;
 mod init;
+mod lanes;
 mod serve;
 mod status;
 mod sweep;
@@ -37,8 +39,10 @@ enum Command {
     Serve(serve::Serve),
     /// Watch a lane audition, take the traffic, drift, be blocked and recover, on simulated providers
     Demo(demo::Demo),
-    /// Write a starting config
+    /// Write a starting config, with cheaper challengers for the model that you use
     Init(init::Init),
+    /// Search the catalogue of models and their list prices
+    Lanes(lanes::Lanes),
     /// Validate a config, and on request probe its lanes or list the serving lanes that it would unseat
     Check(check::Check),
     /// Show who serves each route, why, and what it saves
@@ -55,6 +59,8 @@ enum Command {
     Export(backup::Export),
     /// Fill an empty store from a backup
     Import(backup::Import),
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Completions),
 }
 
 #[derive(Args)]
@@ -72,6 +78,7 @@ pub(crate) fn run() -> Result<ExitCode> {
             Command::Serve(serve) => serve.run().await,
             Command::Demo(demo) => demo.run().await,
             Command::Init(init) => init.run(),
+            Command::Lanes(lanes) => lanes.run(),
             Command::Check(check) => check.run().await,
             Command::Status(status) => status.run().await,
             Command::Sweep(sweep) => sweep.run().await,
@@ -80,6 +87,7 @@ pub(crate) fn run() -> Result<ExitCode> {
             Command::Unblock(unblock) => unblock.run().await,
             Command::Export(export) => export.run().await,
             Command::Import(import) => import.run().await,
+            Command::Completions(completions) => completions.run(),
         }
     })
 }

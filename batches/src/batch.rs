@@ -9,7 +9,6 @@ use policy::{Money, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::{Expect, Store, Transaction};
-use wire::batch::CHAT_ENDPOINT;
 
 use crate::error::{Error, Result};
 use crate::input::Stretch;
@@ -125,7 +124,7 @@ impl Batch {
         json!({
             "id": self.id,
             "object": "batch",
-            "endpoint": CHAT_ENDPOINT,
+            "endpoint": self.terms.endpoint.url(),
             "model": self.model,
             "input_file_id": self.input_file_id,
             "completion_window": "24h",

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use wire::GateFields;
-use wire::batch::{CHAT_ENDPOINT, inline_item, write_input_line};
+use wire::batch::{inline_item, write_input_line};
+use wire::{Endpoint, GateFields};
 
 use crate::error::{Error, Result};
 use crate::files::{Content, ExpiresAfter, RETENTION};
@@ -57,6 +57,7 @@ pub enum Source {
 /// How a batch's items find their lanes, and how long they have.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
+    pub endpoint: Endpoint,
     /// The creating key, by name. Its permissions are looked up again for every item.
     pub(crate) key: Option<String>,
     /// Those of the creating request that routes match on.
@@ -76,6 +77,7 @@ struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 impl Order {
     pub fn new(caller: &Caller, source: Source, fingerprint: String) -> Self {
         let terms = Terms {
+            endpoint: Endpoint::Chat,
             key: caller.name().map(Into::into),
             headers: Vec::new(),
             gate: BTreeMap::new(),
@@ -99,15 +101,15 @@ impl Order {
     /// The body of `POST /v1/batches` or `POST /v1/quotes/model`.
     pub fn parse(caller: &Caller, headers: &HeaderMap, body: &Bytes) -> Result<Self> {
         let fields = Fields::parse(body)?;
-        let (source, input) = fields.source(body)?;
-        for (name, only) in [("endpoint", CHAT_ENDPOINT), ("completion_window", "24h")] {
-            match (fields.read::<String>(name, "a string")?, &source) {
-                (Some(given), _) if given == only => {}
-                (None, Source::Items(_)) => {}
-                _ => return Err(Error::invalid(name, format_args!("must be {only:?}"))),
-            }
+        let endpoint = fields.endpoint()?;
+        let (source, input) = fields.source(endpoint, body)?;
+        match (fields.read::<String>("completion_window", "a string")?.as_deref(), &source) {
+            (Some("24h"), _) | (None, Source::Items(_)) => {}
+            _ => return Err(Error::invalid("completion_window", "must be \"24h\"")),
         }
         let mut order = Self::new(caller, source, String::new());
+        order.terms.endpoint = endpoint;
+        order.terms.cheapest_by_default &= endpoint.is_conversation();
         for name in GateFields::NAMES {
             order.terms.gate.extend(fields.0.get(name).map(|raw| (name.to_owned(), canonical(raw))));
         }
@@ -126,7 +128,7 @@ impl Order {
         order.metadata = fields.metadata()?;
         order.quote_id = fields.read("quote_id", "a string")?;
         let Terms { gate, headers, window, .. } = &order.terms;
-        order.fingerprint = digest(&[input.as_bytes(), &serde_json::to_vec(&(gate, headers, window))?]);
+        order.fingerprint = digest(&[input.as_bytes(), &serde_json::to_vec(&(endpoint, gate, headers, window))?]);
         Ok(order)
     }
 
@@ -164,8 +166,18 @@ impl<'a> Fields<'a> {
         parsed.map_err(|_| Error::invalid(name, format_args!("must be {expected}")))
     }
 
+    fn endpoint(&self) -> Result<Endpoint> {
+        let known = Endpoint::ALL.into_iter().filter(|endpoint| endpoint.takes_batches());
+        let found = match self.read::<String>("endpoint", "a string")? {
+            Some(url) => known.clone().find(|endpoint| endpoint.url() == url),
+            None => (!self.0.contains_key("input_file_id")).then_some(Endpoint::Chat),
+        };
+        let urls = || Vec::from_iter(known.map(Endpoint::url)).join(", ");
+        found.ok_or_else(|| Error::invalid("endpoint", format_args!("must be one of {}", urls())))
+    }
+
     /// The input, and text that identifies it.
-    fn source(&self, body: &Bytes) -> Result<(Source, String)> {
+    fn source(&self, endpoint: Endpoint, body: &Bytes) -> Result<(Source, String)> {
         let items = match (self.read::<String>("input_file_id", "a string")?, self.0.get("items")) {
             (Some(id), None) => return Ok((Source::File(id.clone()), id)),
             (None, Some(items)) => serde_json::from_str::<Vec<&RawValue>>(items.get()).ok(),
@@ -175,9 +187,9 @@ impl<'a> Fields<'a> {
         let (mut lines, mut identity) = (Vec::new(), String::new());
         for (index, item) in items.ok_or_else(|| Error::invalid("items", "must be a list of items"))?.iter().enumerate()
         {
-            let (custom_id, request) = inline_item(body.slice_ref(item.get().as_bytes()))
+            let (custom_id, request) = inline_item(endpoint, body.slice_ref(item.get().as_bytes()))
                 .map_err(|error| Error::in_item(index as u64, error.code, error.param.as_deref(), &error.message))?;
-            write_input_line(&mut lines, &custom_id, CHAT_ENDPOINT, request);
+            write_input_line(&mut lines, &custom_id, endpoint.url(), request);
             identity = digest(&[identity.as_bytes(), canonical(item).as_bytes()]);
         }
         Ok((Source::Items(lines.into()), identity))

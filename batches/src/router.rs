@@ -46,7 +46,7 @@ impl Router {
     }
 
     pub(crate) fn is_native(&self, lane: &Lane) -> bool {
-        !self.terms.calls_only && lane.batch_api().is_some()
+        !self.terms.calls_only && lane.batch_api().is_some_and(|api| api.takes(self.terms.endpoint))
     }
 
     /// The batch's key as the config has it now.

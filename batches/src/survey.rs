@@ -27,6 +27,8 @@ const MAX_LANES: usize = 256;
 const MAX_ROUTE_SAMPLE: u32 = 500;
 /// Stands in for the length of answers that nobody has observed.
 const TYPICAL_OUTPUT_TOKENS: u64 = 250;
+/// A square image of high quality.
+const TYPICAL_IMAGE_TOKENS: u64 = 4160;
 /// The code of a line that would weaken its batch's gate.
 pub(crate) const GATE_CONFLICT: &str = "gate_conflict";
 
@@ -145,6 +147,9 @@ impl Surveyor<'_> {
     }
 
     async fn add(&mut self, row: &Row, request: &Request) -> Result<Option<LineError>> {
+        if request.endpoint() != self.router.terms.endpoint {
+            return Ok(Some(LineError::url_mismatch()));
+        }
         if let Some(field) = self.router.loosened_by(request) {
             let message =
                 format!("The field `{field}` would weaken the batch's gate. An item may only make it stricter.");
@@ -266,6 +271,12 @@ fn fault(code: &'static str, param: &str, message: String) -> LineError {
 
 /// The answer is taken to be as long as the lane's usually are on this route, within the request's own limit.
 fn expected_usage(request: &Request, route: Option<&Route>, lane: &Lane) -> Usage {
+    let endpoint = request.endpoint();
+    if !endpoint.makes_text() {
+        let (input, units) = (request.estimated_input_tokens(), request.expected_units());
+        let output = if endpoint.makes_images() { units * TYPICAL_IMAGE_TOKENS } else { 0 };
+        return Usage { input, output, media_output: output, units, ..Usage::default() };
+    }
     let observed = route.and_then(|route| {
         let standings = &route.verdict.load().standings;
         match route.position(lane) {

@@ -210,6 +210,8 @@ pub struct Key {
     pub secret: SecretString,
     pub org: Arc<str>,
     pub admin: bool,
+    /// It may call the provider endpoints that the gateway does not serve itself.
+    pub passthrough: bool,
     pub project: Option<Arc<str>>,
     pub requests_per_minute: Option<NonZeroU32>,
     pub models: Option<Vec<String>>,

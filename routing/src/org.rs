@@ -107,6 +107,9 @@ impl Org {
 
     /// The first route in file order that matches.
     pub(crate) fn match_route(&self, caller: &Caller, ask: &Ask<'_>) -> Option<&Arc<Route>> {
+        if !ask.endpoint.may_change_model() {
+            return None;
+        }
         let instructions = std::cell::LazyCell::new(ask.instructions);
         let matches = |position: &&usize| {
             let matcher = &self.routes[**position].config.matcher;
@@ -118,7 +121,9 @@ impl Org {
                 && matcher.system_contains.as_ref().is_none_or(|wanted| instructions.contains(wanted))
         };
         let named = ask.model.and_then(|model| self.by_model.get(model)?.iter().find(matches));
-        let mut earlier = self.any_model.iter().take_while(|position| named.is_none_or(|named| *position < named));
+        // A route that takes any model was written for an app's chat, not for its recordings and images.
+        let any_model = if ask.endpoint.is_conversation() { &self.any_model[..] } else { &[] };
+        let mut earlier = any_model.iter().take_while(|position| named.is_none_or(|named| *position < named));
         self.routes.get(*earlier.find(matches).or(named)?)
     }
 }

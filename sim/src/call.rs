@@ -1,24 +1,29 @@
-//! A chat request as the provider received it.
+//! A request as the provider received it.
+
+use std::convert::Infallible;
 
 use bytes::Bytes;
-use http::{HeaderMap, Uri, request::Parts};
+use futures_util::{FutureExt, StreamExt, stream};
+use http::{HeaderMap, Method, Uri, header::CONTENT_TYPE, request::Parts};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// One call to the chat or embeddings endpoint.
+/// One call that a script answers.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub model: String,
     pub stream: bool,
     /// Whether a stream was asked to end with its usage.
     pub include_usage: bool,
+    pub method: Method,
     pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Fields {
+    #[serde(default)]
     model: String,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
@@ -31,11 +36,21 @@ struct StreamOptions {
 
 impl Call {
     pub(crate) fn parse(head: Parts, body: Bytes) -> serde_json::Result<Self> {
-        let fields: Fields = serde_json::from_slice(&body)?;
+        let parts = form_parts(&head.headers, &body);
+        let text = |name: &str| parts.iter().find(|part| part.0 == name).map(|part| String::from_utf8_lossy(&part.1));
+        let fields: Fields = match (text("model"), text("stream")) {
+            _ if parts.is_empty() && !body.is_empty() => serde_json::from_slice(&body)?,
+            (model, stream) => Fields {
+                model: model.unwrap_or_default().into(),
+                stream: stream.map(|it| it == "true"),
+                ..Fields::default()
+            },
+        };
         Ok(Self {
             model: fields.model,
             stream: fields.stream == Some(true),
             include_usage: fields.stream_options.is_some_and(|options| options.include_usage == Some(true)),
+            method: head.method,
             uri: head.uri,
             headers: head.headers,
             body,
@@ -54,7 +69,26 @@ impl Call {
         last.and_then(|message| message["content"].as_str()).unwrap_or_default().to_owned()
     }
 
+    /// The name and content of each part of a form, in order. Empty unless the body is a whole form.
+    pub fn form(&self) -> Vec<(String, Bytes)> {
+        form_parts(&self.headers, &self.body)
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
+}
+
+fn form_parts(headers: &HeaderMap, body: &Bytes) -> Vec<(String, Bytes)> {
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let Ok(boundary) = multer::parse_boundary(kind.unwrap_or_default()) else { return Vec::new() };
+    let mut form = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body.clone())]).chain(stream::pending()), boundary);
+    let read = async move {
+        let mut parts = Vec::new();
+        while let Some(field) = form.next_field().await.ok()? {
+            parts.push((field.name()?.to_owned(), field.bytes().await.ok()?));
+        }
+        Some(parts)
+    };
+    read.now_or_never().flatten().unwrap_or_default()
 }

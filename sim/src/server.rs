@@ -26,6 +26,8 @@ use crate::{
 /// Accepting fails when descriptors run out; retrying at once would spin.
 const ACCEPT_RETRY: Duration = Duration::from_millis(10);
 
+const INFERENCE: [&str; 5] = ["/completions", "/embeddings", "/moderations", "/images/", "/audio/"];
+
 pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 
 pub(crate) struct Server {
@@ -75,9 +77,8 @@ impl Server {
 
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Failure> {
         match (request.method(), request.uri().path()) {
-            (&Method::POST, path) if path.ends_with("/chat/completions") || path.ends_with("/embeddings") => {
-                self.chat(request).await
-            }
+            (&Method::POST, path) if INFERENCE.iter().any(|part| path.contains(part)) => self.chat(request).await,
+            (_, path) if path.starts_with("/v1/vector_stores") => self.chat(request).await,
             (&Method::GET, "/health") => json_response(StatusCode::OK, &json!({"status": "ok"})),
             (&Method::GET, "/v1/models") => {
                 let model = json!({"id": "simulated", "object": "model", "created": 0, "owned_by": "simulated"});

@@ -14,11 +14,13 @@ use tokio::time::{Instant, timeout};
 use wire::{Defect, Delivery, Endpoint, Outgoing, ReplyReader, Request, Spliced};
 
 use crate::meter::{Errand, Tab};
-use crate::net::Exchange;
+use crate::net::{Exchange, RequestBody};
 use crate::timer::Timer;
 use crate::{Buffers, Collector, Failure, Lane, Meter, NetError, Stream, headers};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+/// 2,048 vectors of 3,072 numbers, as indented text.
+const MAX_VECTOR_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 /// How long a stream's headers wait for its first content, and how much may come before it. Failover ends there.
 const MAX_HOLD: Duration = Duration::from_secs(15);
@@ -50,6 +52,17 @@ pub(crate) enum Begun {
     Stream { headers: HeaderMap, held: Bytes, ended: bool, source: Source },
 }
 
+impl Begun {
+    pub(crate) fn join<M: Meter>(self, lane: &Arc<Lane>, tab: Tab<M>) -> Reply<M> {
+        match self {
+            Self::Whole(whole) => Reply::Whole(whole),
+            Self::Stream { headers, held, ended, source } => {
+                Reply::Stream(headers, Stream::new(lane.clone(), tab, held, ended, source))
+            }
+        }
+    }
+}
+
 /// A response body under its deadlines.
 pub(crate) struct Source {
     exchange: Exchange,
@@ -72,7 +85,7 @@ pub(crate) async fn attempt<M: Meter>(
     let delivery = if errand == Errand::Mirror { Delivery::Mirror } else { Delivery::AsAsked };
     let Outgoing { endpoint, body, reader, dropped } =
         call.request.outgoing(&lane.target, delivery).map_err(|why| Failure::unfit(lane, &why.to_string()))?;
-    tab.open(lane.clone(), errand, call.request.estimated_input_tokens(), now);
+    tab.open(lane.clone(), errand, call.request, now);
     tab.reader = reader;
     if call.keep_answer {
         tab.reader.transcript.keep_answer();
@@ -89,13 +102,28 @@ pub(crate) async fn attempt<M: Meter>(
         let mut headers = headers::relayed(&head.headers);
         headers::name_dropped(&mut headers, &dropped);
         let wants_stream = delivery == Delivery::AsAsked && call.request.is_streamed();
-        if wants_stream
-            && !head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
-        {
+        let kind = head.headers.get(CONTENT_TYPE);
+        let is = |name: &str| kind.is_some_and(|kind| kind.as_bytes().starts_with(name.as_bytes()));
+        // Only text is sure to be streamed when asked: whisper-1, for one, ignores `stream`.
+        let wants_stream = wants_stream && endpoint.makes_text();
+        let streams =
+            if endpoint.makes_text() { wants_stream && !is("application/json") } else { is("text/event-stream") };
+        if !endpoint.makes_text() && !streams && !is("application/json") {
+            if is("text/html") {
+                return Err(Failure::from_defect(lane, Defect::Malformed));
+            }
+            tab.reader.is_binary = endpoint == Endpoint::Speech;
+            headers.extend(
+                kind.filter(|_| tab.reader.is_binary || endpoint.hears_audio())
+                    .map(|kind| (CONTENT_TYPE, kind.clone())),
+            );
+        }
+        if streams || tab.reader.is_binary {
             let (held, ended) = Box::pin(hold(lane, &mut source, &mut tab.reader)).await?;
             return Ok(Begun::Stream { headers, held, ended, source });
         }
-        let body = collect(lane, &mut source, call.buffers, MAX_ANSWER_BYTES).await?;
+        let limit = if endpoint == Endpoint::Embeddings { MAX_VECTOR_BYTES } else { MAX_ANSWER_BYTES };
+        let body = collect(lane, &mut source, call.buffers, limit).await?;
         let read = tab.reader.read_whole(body);
         // An SDK that expects a stream would take a whole completion for an empty answer.
         let body = read
@@ -118,7 +146,8 @@ async fn send<M: Meter>(
     let begin_by = now + deadlines.first_byte;
     let mut timer = Timer::new(begin_by);
     let mut body = Some(body);
-    let sending = lane.provider.origin.send(|| {
+    let rest = tab.rest.take();
+    let mut request = || {
         // A second try is rare, so the body is made again for it rather than kept.
         let again = || call.request.outgoing(&lane.target, delivery).map(|it| it.body).unwrap_or_default();
         tab.sent = true;
@@ -126,8 +155,20 @@ async fn send<M: Meter>(
         if let Some(traceparent) = tab.meter.traceparent() {
             request.headers_mut().insert("traceparent", traceparent);
         }
+        if let Some(Ok(kind)) = call.request.form().map(|form| form.content_type.parse()) {
+            request.headers_mut().insert(CONTENT_TYPE, kind);
+        }
         request
-    });
+    };
+    let sending = async {
+        let origin = &lane.provider.origin;
+        match rest {
+            None => origin.send(request).await,
+            Some(rest) => {
+                Box::pin(origin.send_once(|| request().map(|start| RequestBody::Continued(start, rest)))).await
+            }
+        }
+    };
     let (head, exchange) = tokio::select! {
         biased;
         sent = sending => sent?,

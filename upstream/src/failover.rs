@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use wire::Defect;
 
@@ -39,10 +41,7 @@ pub async fn dispatch<'a, M: Meter>(
     let mut errand = Errand::FirstChoice;
     loop {
         let mut failure = match attempt(lane, call, errand, &mut tab, now).await {
-            Ok(Begun::Whole(whole)) => return (lane, Ok(Reply::Whole(whole))),
-            Ok(Begun::Stream { headers, held, ended, source }) => {
-                return (lane, Ok(Reply::Stream(headers, crate::Stream::new(lane.clone(), tab, held, ended, source))));
-            }
+            Ok(begun) => return (lane, Ok(begun.join(lane, tab))),
             Err(failure) => failure,
         };
         now = Instant::now();
@@ -61,6 +60,18 @@ pub async fn dispatch<'a, M: Meter>(
             }
         }
     }
+}
+
+/// One call with a form whose `rest` is still arriving, so that no other lane could be sent it.
+pub async fn upload<M: Meter>(
+    lane: &Arc<Lane>,
+    call: Call<'_>,
+    rest: mpsc::Receiver<Bytes>,
+    meter: M,
+) -> Result<Reply<M>, Box<Failure>> {
+    let mut tab = Tab::new(meter);
+    tab.rest = Some(rest);
+    attempt(lane, call, Errand::FirstChoice, &mut tab, Instant::now()).await.map(|begun| begun.join(lane, tab))
 }
 
 /// Sends a copy of a request for grading. Nothing is sent, or metered, while the lane is in trouble.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytes::Bytes;
+use config::catalogue::Kind;
 use config::{BatchMode, Deadlines};
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri};
-use policy::{Discount, Price};
+use policy::{Discount, Money, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 use wire::{BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Preset, Target, Unfit};
@@ -37,6 +38,8 @@ pub struct Lane {
     pub config: Option<Arc<config::Lane>>,
     /// Unknown is never free: such calls are counted as unpriced.
     pub price: Option<Price>,
+    /// False for a model whose name or price shows that it is for vectors, images or audio.
+    pub chats: bool,
     pub(crate) target: Target,
     pub(crate) deadlines: Deadlines,
     pub(crate) health: Arc<Health>,
@@ -130,6 +133,10 @@ impl Lane {
             header: HeaderValue::try_from(printable).unwrap_or(HeaderValue::from_static("?")),
             key,
             config: None,
+            chats: !matches!(
+                Kind::of(model),
+                Kind::Embedding | Kind::Image | Kind::Speech | Kind::Transcription | Kind::Moderation
+            ) && price.as_ref().is_none_or(|price| price.per_unit == Money::ZERO),
             price,
             target: Target::new(model, &[], provider.config.preset),
             deadlines: provider.config.deadlines,

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::{HeaderValue, StatusCode};
-use policy::{Money, Usage};
+use policy::{Money, Price, Usage};
+use tokio::sync::mpsc;
 use tokio::time::Instant;
-use wire::{Answer, ReplyReader};
+use wire::{Answer, Endpoint, ReplyReader, Request};
 
 use crate::health::Health;
 use crate::{Failure, Fault, Lane};
@@ -68,6 +70,8 @@ pub(crate) struct Tab<M: Meter> {
     pub(crate) reader: ReplyReader,
     /// Whether the provider has been sent the request, and so may bill it.
     pub(crate) sent: bool,
+    /// The part of a form that is still arriving.
+    pub(crate) rest: Option<mpsc::Receiver<Bytes>>,
 }
 
 struct OpenCall {
@@ -75,15 +79,17 @@ struct OpenCall {
     errand: Errand,
     started: Instant,
     estimated_input: u64,
+    expected_units: u64,
 }
 
 impl<M: Meter> Tab<M> {
     pub(crate) fn new(meter: M) -> Self {
-        Self { meter, open: None, reader: ReplyReader::default(), sent: false }
+        Self { meter, open: None, reader: ReplyReader::default(), sent: false, rest: None }
     }
 
-    pub(crate) fn open(&mut self, lane: Arc<Lane>, errand: Errand, estimated_input: u64, started: Instant) {
-        self.open = Some(OpenCall { lane, errand, started, estimated_input });
+    pub(crate) fn open(&mut self, lane: Arc<Lane>, errand: Errand, request: &Request, started: Instant) {
+        let (estimated_input, expected_units) = (request.estimated_input_tokens(), request.expected_units());
+        self.open = Some(OpenCall { lane, errand, started, estimated_input, expected_units });
         self.sent = false;
     }
 
@@ -115,7 +121,7 @@ impl<M: Meter> Tab<M> {
 
     pub(crate) fn not_sent(&mut self, lane: Arc<Lane>, status: StatusCode, now: Instant) {
         self.reader = ReplyReader::default();
-        let call = OpenCall { lane, errand: Errand::FirstChoice, started: now, estimated_input: 0 };
+        let call = OpenCall { lane, errand: Errand::FirstChoice, started: now, estimated_input: 0, expected_units: 0 };
         self.settle(call, Outcome::NotSent(status), now);
     }
 
@@ -129,8 +135,15 @@ impl<M: Meter> Tab<M> {
         let estimate =
             Usage { input: call.estimated_input, output: transcript.estimated_output_tokens(), ..Usage::default() };
         let estimated = billed && transcript.usage().is_none();
-        let usage = if estimated { estimate } else { transcript.usage().unwrap_or_default() };
-        let cost = call.lane.price.as_ref().map(|price| price.cost(&usage));
+        let mut usage = if estimated { estimate } else { transcript.usage().unwrap_or_default() };
+        if billed && usage.units == 0 {
+            usage.units = call.expected_units;
+        }
+        let is_known = |price: &&Price| !billed || transcript.endpoint().makes_text() || price.is_measured_by(&usage);
+        let cost = call.lane.price.as_ref().filter(is_known).map(|price| price.cost(&usage));
+        // The characters of a speech request are counted, not guessed.
+        let estimated =
+            estimated && cost.is_some() == call.lane.price.is_some() && transcript.endpoint() != Endpoint::Speech;
         let answer = transcript.take_answer().filter(|_| outcome == Outcome::Answered);
         let latency = now - call.started;
         self.meter.record(Receipt { lane: call.lane, outcome, usage, estimated, cost, latency, answer });

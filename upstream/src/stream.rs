@@ -1,6 +1,7 @@
-//! The rest of a streamed answer, relayed as it arrives. A stream that breaks ends in an error event.
+//! The rest of a streamed answer, relayed as it arrives. One that breaks ends in an error event, or for audio in a
+//! broken connection.
 
-use std::convert::Infallible;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -27,6 +28,7 @@ enum State {
     Relaying(Source),
     WindingDown(Source),
     Over,
+    Severed,
 }
 
 impl<M: Meter> Stream<M> {
@@ -46,6 +48,10 @@ impl<M: Meter> Stream<M> {
                 self.state = State::WindingDown(source);
             }
             (Ok(()), _) => {}
+            (Err(failure), _) if self.tab.reader.is_binary => {
+                self.tab.failed(&failure);
+                self.state = State::Severed;
+            }
             (Err(failure), _) => {
                 self.tab.failed(&failure);
                 self.ready = [std::mem::take(&mut self.ready), self.tab.reader.fail(&failure.body)].concat().into();
@@ -71,7 +77,7 @@ impl<M: Meter> Stream<M> {
                 let _ = ready!(source.poll_chunk(cx));
                 self.state = State::Over;
             }
-            State::Over => {}
+            State::Over | State::Severed => {}
         }
         Poll::Ready(())
     }
@@ -79,14 +85,15 @@ impl<M: Meter> Stream<M> {
 
 impl<M: Meter> Body for Stream<M> {
     type Data = Bytes;
-    type Error = Infallible;
+    type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         while self.ready.is_empty() {
-            if matches!(self.state, State::Over) {
-                return Poll::Ready(None);
+            match self.state {
+                State::Over => return Poll::Ready(None),
+                State::Severed => return Poll::Ready(Some(Err(io::ErrorKind::UnexpectedEof.into()))),
+                State::Relaying(_) | State::WindingDown(_) => ready!(self.poll_source(cx)),
             }
-            ready!(self.poll_source(cx));
         }
         Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.ready)))))
     }

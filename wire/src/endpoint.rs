@@ -65,4 +65,39 @@ impl Endpoint {
     pub fn is_conversation(self) -> bool {
         matches!(self, Self::Chat | Self::Responses)
     }
+
+    /// Whether it answers in words, counted in tokens.
+    pub fn makes_text(self) -> bool {
+        self.is_conversation() || self == Self::Completions
+    }
+
+    pub fn makes_images(self) -> bool {
+        matches!(self, Self::ImageGenerations | Self::ImageEdits | Self::ImageVariations)
+    }
+
+    pub fn hears_audio(self) -> bool {
+        matches!(self, Self::Transcriptions | Self::Translations)
+    }
+
+    /// Vectors and moderation scores mean something only for the model that made them, and no grader hears speech.
+    pub fn may_change_model(self) -> bool {
+        !matches!(self, Self::Embeddings | Self::Moderations | Self::Speech)
+    }
+
+    pub fn takes_forms(self) -> bool {
+        self.hears_audio() || matches!(self, Self::ImageEdits | Self::ImageVariations)
+    }
+
+    /// The same ones as at OpenAI.
+    pub fn takes_batches(self) -> bool {
+        !self.hears_audio() && !matches!(self, Self::Speech | Self::ImageVariations)
+    }
+
+    /// Where `model` is optional, the name that a request without one is counted under. It is not sent.
+    pub fn implied_model(self) -> Option<&'static str> {
+        match self {
+            Self::Moderations => Some("omni-moderation-latest"),
+            _ => self.makes_images().then_some("default-image-model"),
+        }
+    }
 }

@@ -23,7 +23,7 @@ pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
 pub use media::Media;
 pub use preset::{Auth, BatchApi, Preset};
 pub use reply::{Defect, ModelVersion, ReplyReader, StreamEnd, Transcript};
-pub use request::{Delivery, Dropped, Outgoing, Request, Target, Unfit};
+pub use request::{Delivery, Dropped, Form, FormPart, Outgoing, Request, Target, Unfit};
 pub use request_error::RequestError;
 pub use splice::Spliced;
 

@@ -2,7 +2,7 @@
 
 use policy::Discount;
 
-use crate::batch::CHAT_ENDPOINT;
+use crate::Endpoint;
 
 /// A known provider: where it is, and the dialect of OpenAI's API that it speaks.
 #[derive(Debug, PartialEq, Eq)]
@@ -40,7 +40,10 @@ impl Auth {
 /// What one batch at a provider may hold, and what it takes off the price.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BatchApi {
-    pub chat_endpoint: &'static str,
+    /// Azure's lines leave out `/v1`.
+    has_version_in_urls: bool,
+    /// `None` for all that OpenAI takes.
+    endpoints: Option<&'static [Endpoint]>,
     pub max_lines: u32,
     pub max_bytes: u64,
     /// For a lane whose price names none.
@@ -50,10 +53,23 @@ pub struct BatchApi {
 impl BatchApi {
     /// For a provider that is only known to follow OpenAI's API.
     pub const COMPATIBLE: Self =
-        Self { chat_endpoint: CHAT_ENDPOINT, max_lines: 50_000, max_bytes: 200_000_000, discount: None };
+        Self { has_version_in_urls: true, endpoints: None, max_lines: 50_000, max_bytes: 200_000_000, discount: None };
     const OPENAI: Self = Self { discount: Discount::from_ppm(500_000), ..Self::COMPATIBLE };
-    const AZURE: Self = Self { chat_endpoint: "/chat/completions", max_lines: 100_000, ..Self::OPENAI };
-    const GROQ: Self = Self { max_bytes: 100_000_000, ..Self::OPENAI };
+    const AZURE: Self = Self {
+        has_version_in_urls: false,
+        endpoints: Some(&[Endpoint::Chat, Endpoint::Responses]),
+        max_lines: 100_000,
+        ..Self::OPENAI
+    };
+    const GROQ: Self = Self { endpoints: Some(&[Endpoint::Chat]), max_bytes: 100_000_000, ..Self::OPENAI };
+
+    pub fn takes(&self, endpoint: Endpoint) -> bool {
+        self.endpoints.is_none_or(|endpoints| endpoints.contains(&endpoint))
+    }
+
+    pub fn url(&self, endpoint: Endpoint) -> &'static str {
+        if self.has_version_in_urls { endpoint.url() } else { endpoint.url().trim_start_matches("/v1") }
+    }
 }
 
 impl Preset {

@@ -187,6 +187,14 @@ impl Spliced {
     }
 }
 
+impl FromIterator<Bytes> for Spliced {
+    fn from_iter<I: IntoIterator<Item = Bytes>>(pieces: I) -> Self {
+        let mut pieces = SmallVec::from_iter(pieces.into_iter().filter(|piece| !piece.is_empty()));
+        pieces.reverse();
+        Self { pieces }
+    }
+}
+
 impl From<Bytes> for Spliced {
     fn from(whole: Bytes) -> Self {
         Self { pieces: SmallVec::from_iter([whole]) }

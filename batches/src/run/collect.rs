@@ -249,7 +249,7 @@ impl Collector<'_> {
         response: Result<(u16, Bytes), ErrorBody>,
         may_resend: bool,
     ) -> Result<()> {
-        let mut transcript = Transcript::default();
+        let mut transcript = Transcript::new(self.run.batch.terms.endpoint);
         let response = response.map(|(status, body)| match status {
             200..300 => match transcript.read_completion(&body) {
                 Ok(()) => (status, body),

@@ -285,7 +285,7 @@ impl Unit {
         };
         let body = json!({
             "input_file_id": file_id,
-            "endpoint": api.chat_endpoint,
+            "endpoint": api.url(run.batch.terms.endpoint),
             "completion_window": "24h",
             "metadata": {METADATA_KEY: Self::id(run, number)},
         });
@@ -346,5 +346,5 @@ impl<'a> UnitItems<'a> {
 fn write_line(file: &mut Vec<u8>, index: u32, request: &Request, lane: &Lane, api: &BatchApi) {
     // The router gives an item only the lanes that can serve it.
     let body = lane.outgoing(request).map(|outgoing| outgoing.body).unwrap_or_default();
-    write_input_line(file, &index.to_string(), api.chat_endpoint, body);
+    write_input_line(file, &index.to_string(), api.url(request.endpoint()), body);
 }

@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::values::is_token;
 use crate::{Key, Org};
 
-const KEYS: &[&str] = &["secret_env", "org", "admin", "project", "requests_per_minute", "models", "privacy_tier"];
+const KEYS: &[&str] =
+    &["secret_env", "org", "admin", "passthrough", "project", "requests_per_minute", "models", "privacy_tier"];
 
 pub(crate) fn keys(root: &Table<'_>, context: &mut Context<'_>) -> Result<Vec<Arc<Key>>> {
     let mut owners = HashMap::new();
@@ -31,6 +32,7 @@ pub(crate) fn keys(root: &Table<'_>, context: &mut Context<'_>) -> Result<Vec<Ar
             secret: secret.unwrap_or_default().into(),
             org: super::org(&table)?,
             admin: table.optional("admin", Node::boolean)?.unwrap_or_default(),
+            passthrough: table.optional("passthrough", Node::boolean)?.unwrap_or_default(),
             project: table.optional("project", Node::name)?,
             requests_per_minute: (table.optional("requests_per_minute", |node| node.integer(1..=u32::MAX))?)
                 .and_then(NonZeroU32::new),

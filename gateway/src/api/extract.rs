@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::Api;
 use crate::error::ApiError;
-use crate::proxy::read_body;
+use crate::proxy::{Form, read_body};
 
 /// Any key. The proxy has already identified it.
 pub(super) struct Member(pub(super) Arc<Caller>);
@@ -43,6 +43,15 @@ impl FromRequestParts<Api> for Admin {
         let refuse =
             || ApiError::new(StatusCode::FORBIDDEN, "admin_key_required", "This needs a key with admin = true.");
         caller.is_admin().then_some(Self(caller)).ok_or_else(refuse)
+    }
+}
+
+impl FromRequest<Api> for Form {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, api: &Api) -> Result<Self, ApiError> {
+        let (head, body) = request.into_parts();
+        Self::new(&head.headers, body, api.jobs.snapshot.load().config.limits)
     }
 }
 

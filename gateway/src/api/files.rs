@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use store::Page;
 
 use super::extract::{Json, Member, Path, Query};
-use super::form::{Form, malformed};
 use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
+use crate::proxy::{Form, malformed};
 
 const MAX_LIMIT: usize = 10_000;
 

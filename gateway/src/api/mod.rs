@@ -6,9 +6,9 @@ mod evals;
 mod events;
 mod extract;
 mod files;
-mod form;
 mod lanes;
 mod price;
+mod passthrough;
 mod routes;
 mod scorecards;
 mod sweeps;
@@ -22,7 +22,6 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use http::header::CONTENT_TYPE;
-use http::{Method, StatusCode, Uri};
 use jobs::Jobs;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -78,8 +77,8 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/v1/sweeps/{id}/scorecard", get(sweeps::scorecard))
         .route("/v1/sweeps/{id}/items", get(sweeps::items))
         .route("/metrics", get(metrics))
-        .fallback(unknown_path)
-        .method_not_allowed_fallback(wrong_method)
+        .fallback(passthrough::unknown_path)
+        .method_not_allowed_fallback(passthrough::wrong_method)
         .with_state(api)
 }
 
@@ -87,25 +86,6 @@ async fn metrics(State(api): State<Api>, Member(caller): Member) -> impl IntoRes
     (
         [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
         api.jobs.render_metrics(&caller.org),
-    )
-}
-
-async fn unknown_path(method: Method, uri: Uri) -> ApiError {
-    if uri.path().ends_with("/chat/completions") && method != Method::POST {
-        return wrong_method(method, uri).await;
-    }
-    ApiError::new(
-        StatusCode::NOT_FOUND,
-        "unknown_url",
-        format!("This gateway has no endpoint {method} {:.200}.", uri.path()),
-    )
-}
-
-async fn wrong_method(method: Method, uri: Uri) -> ApiError {
-    ApiError::new(
-        StatusCode::METHOD_NOT_ALLOWED,
-        "method_not_allowed",
-        format!("{:.200} does not take {method}.", uri.path()),
     )
 }
 

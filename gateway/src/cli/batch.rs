@@ -12,13 +12,15 @@ use comfy_table::{Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use tokio::time::sleep;
-use wire::batch::CHAT_ENDPOINT;
+use wire::Endpoint;
+use wire::batch::{InputLine, Lines};
 
 use super::client::{Client, Remote, gate_reasons};
 use super::status::dollars;
 use super::{items, print, text};
 
 const PART_BYTES: u64 = 16 << 20;
+const FIRST_LINE_BYTES: usize = 16 << 20;
 const UNPRICED: &str = " plus calls whose price is unknown";
 const ENDINGS: [&str; 4] = ["completed", "failed", "expired", "cancelled"];
 /// A gateway that is restarting goes on with the batch, so this many polls in a row may fail.
@@ -83,11 +85,20 @@ impl Batch {
         Ok(if status == "completed" && counts["failed"] == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
+    /// The first line's. The gateway says what is wrong with a file that has none.
+    fn endpoint(&self) -> Option<Endpoint> {
+        let mut start = Vec::new();
+        File::open(&self.file).ok()?.take(FIRST_LINE_BYTES as u64).read_to_end(&mut start).ok()?;
+        let mut lines = Lines::new(FIRST_LINE_BYTES);
+        lines.push(start.into());
+        Some(InputLine::parse(lines.take().or_else(|| lines.finish())?.text?).ok()?.request.endpoint())
+    }
+
     /// Gives the batch and where its results go, which is opened before anything is spent.
     async fn create(&self, client: &Client, file: &str) -> Result<(Value, Box<dyn Write>)> {
         let mut order = json!({
             "input_file_id": file,
-            "endpoint": CHAT_ENDPOINT,
+            "endpoint": self.endpoint().unwrap_or_default().url(),
             "completion_window": "24h",
             "deadline_seconds": self.deadline,
             "routing_mode": self.eval.as_ref().map(|_| "cheapest_passing"),

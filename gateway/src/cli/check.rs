@@ -97,7 +97,7 @@ impl Check {
 
 async fn probe_all(snapshot: &Snapshot) -> Vec<Value> {
     let buffers = Buffers::new(snapshot.config.limits.max_buffered_bytes);
-    let probes = snapshot.lanes.configured().iter().map(|lane| {
+    let probes = snapshot.lanes.configured().iter().filter(|lane| lane.chats).map(|lane| {
         let (lane, buffers) = (lane.clone(), buffers.clone());
         async move {
             let started = Instant::now();

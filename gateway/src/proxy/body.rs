@@ -46,11 +46,23 @@ pub(crate) fn stream_body(
 
 /// Reads on for a while after a refusal. Closing a socket that has unread data resets it, and a client that is still
 /// sending would see that instead of the error.
-pub(super) fn discard(mut body: impl Body<Data = Bytes> + Send + Unpin + 'static, error: ApiError) -> ApiError {
+pub(crate) fn discard(mut body: impl Body<Data = Bytes> + Send + Unpin + 'static, error: ApiError) -> ApiError {
     if !body.is_end_stream() {
         tokio::spawn(timeout(LINGER, async move { while let Ok(Some(_)) = next_chunk(&mut body).await {} }));
     }
     error
+}
+
+pub(super) fn overflowed(overflow: Overflow, limits: Limits) -> ApiError {
+    match overflow {
+        Overflow::Full => ApiError::overloaded("The gateway's buffers are full."),
+        Overflow::TooLarge => too_large(limits.max_body_bytes),
+    }
+}
+
+pub(super) fn too_large(limit: usize) -> ApiError {
+    let message = format!("The request body is over the limit of {limit} bytes.");
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
 }
 
 async fn collect(
@@ -58,13 +70,7 @@ async fn collect(
     limits: Limits,
     buffers: &Arc<Buffers>,
 ) -> Result<Bytes, ApiError> {
-    let overflowed = |overflow| match overflow {
-        Overflow::Full => ApiError::overloaded("The gateway's buffers are full."),
-        Overflow::TooLarge => {
-            let message = format!("The request body is over the limit of {} bytes.", limits.max_body_bytes);
-            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
-        }
-    };
+    let overflowed = |overflow| overflowed(overflow, limits);
     let mut collector = Collector::new(buffers, limits.max_body_bytes, body.size_hint().exact()).map_err(overflowed)?;
     let mut patience = limits.client_timeout;
     while !body.is_end_stream()

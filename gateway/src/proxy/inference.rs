@@ -13,7 +13,7 @@ use upstream::{Call, Failure, Reply, Whole};
 use wire::Endpoint;
 
 use super::response::Body;
-use super::{access, body};
+use super::{access, body, upload};
 use crate::error::{ApiError, JSON, error_response};
 
 const LANE: HeaderName = HeaderName::from_static("x-lanekeeper-lane");
@@ -33,7 +33,17 @@ pub(super) async fn complete(
         Ok(admitted) => admitted,
         Err(error) => return Err(body::discard(incoming, error)),
     };
-    let request = wire::Request::parse(endpoint, body::read_body(incoming, limits, &jobs.buffers).await?)?;
+    let (request, rest) = if endpoint.takes_forms() && !is_json(&headers) {
+        let has_one_lane = |request: &wire::Request| {
+            let model = request.model();
+            let ask =
+                Ask { endpoint, model: model.as_deref(), fields: None, headers: &headers, instructions: &String::new };
+            request.gate().is_none() && !caller.has_route_for(&ask)
+        };
+        Box::pin(upload::read(endpoint, &headers, incoming, (limits, &jobs.buffers), has_one_lane)).await?
+    } else {
+        (wire::Request::parse(endpoint, body::read_body(incoming, limits, &jobs.buffers).await?)?, None)
+    };
     let file_ids = request.file_ids();
     if !file_ids.is_empty() {
         // Boxed so that the usual request does not carry room for reading the store.
@@ -53,7 +63,10 @@ pub(super) async fn complete(
     let mut meter = RequestMeter::new(jobs.clone(), account, span.cloned());
     let keep_answer = meter.sample(mirrors, restricted, &request, &headers);
     let call = Call { request: &request, headers: &upstream::forwarded(&headers), keep_answer, buffers: &jobs.buffers };
-    let (lane, reply) = upstream::dispatch(&first_choices, &last_resort, call, meter).await;
+    let (lane, reply) = match rest {
+        None => upstream::dispatch(&first_choices, &last_resort, call, meter).await,
+        Some(rest) => (&last_resort, Box::pin(upload::send(&last_resort, call, rest, meter)).await?),
+    };
 
     let mut response = reply.map_or_else(|failure| failed(*failure), answered);
     response.headers_mut().insert(LANE, lane.header.clone());
@@ -73,17 +86,21 @@ fn admit(jobs: &Jobs, headers: &HeaderMap, peer: IpAddr) -> Result<(Arc<Caller>,
     Ok((caller, snapshot.config.limits))
 }
 
+fn is_json(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(JSON.as_bytes()))
+}
+
 fn answered(reply: Reply<RequestMeter>) -> Response<Body> {
     let (headers, body) = match reply {
         Reply::Whole(Whole { mut headers, body, cost }) => {
-            headers.insert(CONTENT_TYPE, JSON);
+            headers.entry(CONTENT_TYPE).or_insert(JSON);
             if let Some(Ok(cost)) = cost.map(|cost| HeaderValue::try_from(cost.to_string())) {
                 headers.insert(COST, cost);
             }
             (headers, Body::whole(body))
         }
         Reply::Stream(mut headers, stream) => {
-            headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("text/event-stream; charset=utf-8"));
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
             // Or an nginx in front would hold events back.
             headers.insert("x-accel-buffering", HeaderValue::from_static("no"));

@@ -2,8 +2,10 @@
 
 mod access;
 mod body;
+mod form;
 mod inference;
 mod response;
+mod upload;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 use axum::Router;
 use batches::Batches;
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE};
+use http::header::{CONNECTION, CONTENT_TYPE, UPGRADE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use jobs::Jobs;
@@ -22,7 +24,8 @@ use wire::Endpoint;
 
 use crate::error::{ApiError, JSON};
 use crate::server::State;
-pub(crate) use body::{LINGER, read_body, stream_body};
+pub(crate) use body::{discard, read_body, stream_body};
+pub(crate) use form::{Form, malformed};
 use response::Body;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -40,7 +43,9 @@ impl Proxy {
     pub(crate) async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
         let mut span = None;
         let mut response = match (request.method(), request.uri().path()) {
-            (&Method::POST, path) if let Some(endpoint @ Endpoint::Chat) = Endpoint::at(path) => {
+            (&Method::POST, path)
+                if let Some(endpoint) = Endpoint::at(path).filter(|it| *it != Endpoint::Responses) =>
+            {
                 span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), endpoint.url()));
                 inference::complete(&self.jobs, &self.batches.files, endpoint, request, peer, span.as_ref())
                     .await
@@ -77,6 +82,10 @@ impl Proxy {
     }
 
     async fn call_api(&self, mut request: Request<Incoming>, peer: IpAddr) -> Result<Response<Body>, ApiError> {
+        if request.headers().get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+            let message = "This gateway does not relay WebSockets. Connect to the provider for Realtime, and use HTTP for Responses.";
+            return Err(ApiError::new(StatusCode::BAD_REQUEST, "websocket_not_supported", message));
+        }
         let caller = match access::identify(&self.jobs.snapshot.load(), request.headers(), peer) {
             Ok(caller) => caller,
             Err(error) => return Err(body::discard(request.into_body(), error)),

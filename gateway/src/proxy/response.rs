@@ -27,7 +27,7 @@ impl hyper::body::Body for Body {
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         match self.get_mut() {
             Self::Whole(bytes) => Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(bytes)))),
-            Self::Stream(stream) => Pin::new(stream).poll_frame(cx).map_err(|never| match never {}),
+            Self::Stream(stream) => Pin::new(stream).poll_frame(cx).map_err(axum::Error::new),
             Self::Api(body) => Pin::new(body).poll_frame(cx),
         }
     }

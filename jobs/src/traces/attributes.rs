@@ -5,6 +5,7 @@ use std::sync::Arc;
 use opentelemetry::KeyValue;
 use routing::Account;
 use upstream::{Lane, Outcome, Receipt};
+use wire::Endpoint;
 
 /// Clients choose the names of pass-through models.
 const MAX_NAME_CHARS: usize = 256;
@@ -20,11 +21,24 @@ pub(super) fn served(account: &Account, lane: &Arc<Lane>) -> Vec<KeyValue> {
     attributes
 }
 
-pub(super) fn call(Receipt { lane, outcome, usage, estimated, cost, .. }: &Receipt) -> Vec<KeyValue> {
+/// The conventions name no operation for moderation or audio.
+pub(super) fn operation(route: &'static str) -> &'static str {
+    match Endpoint::at(route).unwrap_or_default() {
+        Endpoint::Chat | Endpoint::Responses => "chat",
+        Endpoint::Completions => "text_completion",
+        endpoint if endpoint.makes_images() => "generate_content",
+        endpoint => endpoint.path(),
+    }
+}
+
+pub(super) fn call(
+    operation: &'static str,
+    Receipt { lane, outcome, usage, estimated, cost, .. }: &Receipt,
+) -> Vec<KeyValue> {
     let provider = &lane.provider.config;
     let default_port = if provider.base_url.scheme_str() == Some("https") { 443 } else { 80 };
     let mut attributes = vec![
-        KeyValue::new("gen_ai.operation.name", "chat"),
+        KeyValue::new("gen_ai.operation.name", operation),
         KeyValue::new("gen_ai.provider.name", provider_name(provider).to_owned()),
         KeyValue::new("gen_ai.request.model", model(lane)),
         KeyValue::new("server.address", provider.base_url.host().unwrap_or_default().to_owned()),

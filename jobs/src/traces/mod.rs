@@ -1,4 +1,4 @@
-//! OpenTelemetry traces of chat requests. With no `[telemetry]` there is no [`Tracer`], and nothing here runs.
+//! OpenTelemetry traces of inference requests. With no `[telemetry]` there is no [`Tracer`], and nothing here runs.
 
 mod attributes;
 mod export;

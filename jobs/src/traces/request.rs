@@ -61,15 +61,15 @@ impl RequestSpan {
         };
         let (request, end) = (&open.context, SystemTime::now());
         let id = std::mem::replace(&mut open.next_call, new_span_id());
-        let state = request.trace_state().clone();
+        let (state, operation) = (request.trace_state().clone(), attributes::operation(open.route));
         open.tracer.finish(Span {
             context: SpanContext::new(request.trace_id(), id, request.trace_flags(), false, state),
             parent: Some(request.span_id()),
             kind: SpanKind::Client,
-            name: format!("chat {}", attributes::model(&receipt.lane)),
+            name: format!("{operation} {}", attributes::model(&receipt.lane)),
             start: end.checked_sub(receipt.latency).unwrap_or(end).max(open.start),
             end,
-            attributes: [attributes::call(receipt), open.served.clone()].concat(),
+            attributes: [attributes::call(operation, receipt), open.served.clone()].concat(),
             error_type: open.call_error.map(str::to_owned),
         });
     }

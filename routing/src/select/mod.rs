@@ -87,6 +87,9 @@ impl Snapshot {
         if ask.model.is_some_and(|model| model.len() > MAX_MODEL_BYTES) {
             return Err(Refusal::invalid("model", format!("is longer than {MAX_MODEL_BYTES} bytes")));
         }
+        if let Some(fields) = ask.fields.filter(|_| !ask.endpoint.is_conversation()) {
+            requested::suit_endpoint(ask.endpoint, fields, caller.has_route_for(ask))?;
+        }
         let sampling = ask.fields.and_then(|fields| fields.shadow_sampling.as_ref());
         let mut selection = match (caller.org.match_route(caller, ask), ask.fields) {
             (Some(route), _) => routed::select(&self.lanes, caller, route, ask, position)?,
@@ -110,7 +113,8 @@ impl Snapshot {
                 "has no effect without `routing_mode`, so the request would be ungated",
             ));
         }
-        let model = ask.model.filter(|model| !model.is_empty()).ok_or(Refusal::NoModel)?;
+        let model =
+            ask.model.filter(|model| !model.is_empty()).or(ask.endpoint.implied_model()).ok_or(Refusal::NoModel)?;
         let lane = self.lanes.resolve(model);
         if !caller.may_use(model) && !caller.may_use(&lane.key) {
             return Err(Refusal::NotAllowed(model.to_owned()));

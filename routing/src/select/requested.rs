@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use policy::{Rules, Standing};
 use upstream::Lane;
-use wire::{GateFields, RoutingMode, ShadowSampling};
+use wire::{Endpoint, GateFields, RoutingMode, ShadowSampling};
 
 use super::{Account, Mirror, Order, Promise, Selection, unblocked};
 use crate::{Caller, Eval, EvalGate, Lanes, Refusal, Standings};
@@ -40,10 +40,26 @@ pub(super) fn select(lanes: &Lanes, caller: &Arc<Caller>, fields: &GateFields) -
     ))
 }
 
+/// For an endpoint other than chat's.
+pub(super) fn suit_endpoint(endpoint: Endpoint, fields: &GateFields, is_routed: bool) -> Result<(), Refusal> {
+    let moves =
+        [("routing_mode", fields.routing_mode.is_some()), ("shadow_sampling", fields.shadow_sampling.is_some())];
+    if let Some((field, _)) = moves.into_iter().find(|(_, is_given)| *is_given && !endpoint.may_change_model()) {
+        return Err(Refusal::invalid(
+            field,
+            format!("cannot be used on {}, which never changes model", endpoint.url()),
+        ));
+    }
+    if fields.routing_mode.is_some() && fields.lanes.is_none() && !is_routed {
+        return Err(Refusal::invalid("lanes", format!("is required with `routing_mode` on {}", endpoint.url())));
+    }
+    Ok(())
+}
+
 pub(super) fn candidates(lanes: &Lanes, caller: &Caller, fields: &GateFields) -> Result<Order, Refusal> {
     let candidates = match &fields.lanes {
         Some(names) => configured(lanes, "lanes", names)?,
-        None => lanes.configured().iter().filter(|lane| caller.may_use(&lane.key)).cloned().collect(),
+        None => lanes.configured().iter().filter(|lane| lane.chats && caller.may_use(&lane.key)).cloned().collect(),
     };
     candidates.iter().try_for_each(|lane| allowed(caller, lane))?;
     Ok(candidates)

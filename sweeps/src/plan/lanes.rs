@@ -113,7 +113,7 @@ impl<'a> Chooser<'a> {
     /// The lanes that can serve the dataset, cheapest first: the configured ones, or with none the catalogue's.
     async fn cheapest(&self, provider: Option<&str>) -> Result<Vec<Arc<Lane>>> {
         let is_wanted = |name: &str| provider.is_none_or(|provider| provider == name);
-        let configured = self.snapshot.lanes.configured().iter();
+        let configured = self.snapshot.lanes.configured().iter().filter(|lane| lane.chats);
         let mut lanes = Vec::from_iter(configured.filter(|lane| is_wanted(&lane.provider.config.name)).cloned());
         if lanes.is_empty() {
             let names = self.snapshot.config.providers.keys().filter(|name| is_wanted(name));

@@ -9,8 +9,9 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use serde_json::value::to_raw_value;
 use upstream::Lane;
+use wire::Endpoint;
 use wire::ErrorBody;
-use wire::batch::{CHAT_ENDPOINT, write_input_line};
+use wire::batch::write_input_line;
 
 use super::lanes::takes;
 use super::rows::Questions;
@@ -66,7 +67,7 @@ impl Layout {
         let model = format!(r#"{{"model":{},"#, json!(track.lane.key));
         let body = Bytes::from([model.as_bytes(), ask.body.get(1..).unwrap_or_default()].concat());
         let start = file.len();
-        write_input_line(file, &custom_id(self.sweep.number(cell), row), CHAT_ENDPOINT, body.into());
+        write_input_line(file, &custom_id(self.sweep.number(cell), row), Endpoint::Chat.url(), body.into());
 
         if let Some(media) = ask.media.iter().find(|media| !takes(&track.lane, **media)) {
             let message = format!("Lane {} does not accept {} input.", track.lane.key, media.as_str());

@@ -113,6 +113,8 @@ pub(crate) enum RequestBody {
     Whole(Spliced),
     /// With their length, if it is known. If they stop short of that, the request fails.
     Streamed(mpsc::Receiver<Bytes>, Option<u64>),
+    /// What was read of a body, and then the rest as it arrives.
+    Continued(Spliced, mpsc::Receiver<Bytes>),
 }
 
 impl Body for RequestBody {
@@ -122,7 +124,8 @@ impl Body for RequestBody {
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let piece = match self.get_mut() {
             Self::Whole(body) => body.next_piece(),
-            Self::Streamed(chunks, _) => std::task::ready!(chunks.poll_recv(cx)),
+            Self::Continued(start, _) if start.remaining() > 0 => start.next_piece(),
+            Self::Streamed(chunks, _) | Self::Continued(_, chunks) => std::task::ready!(chunks.poll_recv(cx)),
         };
         Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
     }
@@ -135,6 +138,7 @@ impl Body for RequestBody {
         match self {
             Self::Whole(body) => SizeHint::with_exact(body.remaining() as u64),
             Self::Streamed(_, length) => length.map(SizeHint::with_exact).unwrap_or_default(),
+            Self::Continued(..) => SizeHint::default(),
         }
     }
 }

@@ -6,7 +6,6 @@ use super::MAX_LINE_FIELDS;
 use crate::splice::{Edit, Object};
 use crate::{Endpoint, GateFields, Request, RequestError, Spliced, json};
 
-pub const CHAT_ENDPOINT: &str = "/v1/chat/completions";
 const MAX_ID_BYTES: usize = 512;
 /// The last two are the client's own notes, and are not read.
 const ITEM_FIELDS: [&str; 6] = ["customer_item_id", "model", "privacy_tier", "input", "metadata", "expected_output"];
@@ -33,11 +32,9 @@ impl InputLine {
         if !text(&object, "method")?.eq_ignore_ascii_case("POST") {
             return Err(LineError::invalid("method", "\"POST\""));
         }
-        if text(&object, "url")? != CHAT_ENDPOINT {
-            let wrong = LineError::invalid("url", &format!("the batch's endpoint, {CHAT_ENDPOINT}"));
-            return Err(LineError { code: "url_mismatch", ..wrong });
-        }
-        let mut request = Request::parse(Endpoint::Chat, member(&object, "body")?).map_err(|error| LineError {
+        let endpoint = Endpoint::at(&text(&object, "url")?).filter(|endpoint| endpoint.takes_batches());
+        let endpoint = endpoint.ok_or_else(LineError::url_mismatch)?;
+        let mut request = Request::parse(endpoint, member(&object, "body")?).map_err(|error| LineError {
             code: "invalid_request",
             param: Some(error.param().map_or_else(|| "body".to_owned(), |field| format!("body.{field}"))),
             message: error.to_string(),
@@ -45,7 +42,7 @@ impl InputLine {
         if request.is_streamed() {
             return Err(LineError::invalid("body.stream", "false or absent: a batch's answers are not streamed"));
         }
-        if !request.has_messages() {
+        if endpoint == Endpoint::Chat && !request.has_messages() {
             return Err(LineError::invalid("body.messages", "a list of messages"));
         }
         // Ignoring these would run the line ungated, or mirror it.
@@ -62,7 +59,7 @@ impl InputLine {
 }
 
 /// The id and request body of `{customer_item_id, model, privacy_tier, input}`.
-pub fn inline_item(item: Bytes) -> Result<(String, Spliced), LineError> {
+pub fn inline_item(endpoint: Endpoint, item: Bytes) -> Result<(String, Spliced), LineError> {
     let item = scan(item, "item")?;
     let custom_id = id(&item, "customer_item_id")?;
     if let Some(name) = item.other_than(&ITEM_FIELDS) {
@@ -82,6 +79,10 @@ pub fn inline_item(item: Bytes) -> Result<(String, Spliced), LineError> {
         edits.extend(member(&item, name).ok().map(|value| (name, Some(value))));
     }
     match (input.get("input"), input.get("messages")) {
+        (Some(text), None) if endpoint == Endpoint::Completions || endpoint.makes_images() => {
+            edits.extend([("input", None), ("prompt", Some(input.bytes().slice_ref(text)))]);
+        }
+        _ if endpoint != Endpoint::Chat => {}
         (None, Some(_)) => {}
         (Some(text), None) if text.starts_with(b"\"") => {
             let messages = [br#"[{"role":"user","content":"#, text, b"}]"].concat();
@@ -136,6 +137,10 @@ fn id(object: &Object, name: &str) -> Result<String, LineError> {
 }
 
 impl LineError {
+    pub fn url_mismatch() -> Self {
+        Self { code: "url_mismatch", ..Self::invalid("url", "the batch's endpoint, such as /v1/chat/completions") }
+    }
+
     fn invalid(field: &str, expected: &str) -> Self {
         let message = format!("The field `{field}` must be {expected}.");
         Self { code: "invalid_request", param: Some(field.to_owned()), message }
@@ -160,7 +165,7 @@ mod tests {
             ("\"a\"", "7", "invalid_request", Some("custom_id")),
             ("\"a\"", "\"\"", "invalid_request", Some("custom_id")),
             ("POST", "GET", "invalid_request", Some("method")),
-            ("chat/completions", "embeddings", "url_mismatch", Some("url")),
+            ("chat/completions", "audio/speech", "url_mismatch", Some("url")),
             ("\"m\"", "1", "invalid_request", Some("body.model")),
             ("\"m\"", "\"m\",\"stream\":true", "invalid_request", Some("body.stream")),
         ];
@@ -182,9 +187,9 @@ mod tests {
     #[test]
     fn an_inline_item_becomes_a_line_with_its_other_fields_untouched() {
         let item = "{\"customer_item_id\":\"\\\"\",\"model\":\"m\",\"input\":{\"z\":1.0,\n\"input\":\"hi\"}}";
-        let (custom_id, body) = inline_item(item.into()).unwrap();
+        let (custom_id, body) = inline_item(Endpoint::Chat, item.into()).unwrap();
         let mut file = Vec::new();
-        write_input_line(&mut file, &custom_id, CHAT_ENDPOINT, body);
+        write_input_line(&mut file, &custom_id, Endpoint::Chat.url(), body);
         let expected = r#""body":{"z":1.0,"model":"m","messages":[{"role":"user","content":"hi"}]}}"#;
         assert!(str::from_utf8(&file).unwrap().ends_with(&format!("{expected}\n")));
         assert_eq!(InputLine::parse(file.into()).unwrap().custom_id, "\"");

@@ -4,7 +4,7 @@ mod input;
 mod lines;
 mod output;
 
-pub use input::{CHAT_ENDPOINT, InputLine, LineError, inline_item, write_input_line};
+pub use input::{InputLine, LineError, inline_item, write_input_line};
 pub use lines::{Line, Lines};
 pub use output::{ProviderLine, write_compact};
 

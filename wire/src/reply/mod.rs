@@ -1,5 +1,6 @@
 //! What a provider sends back: read for its usage, its answer and its end, and translated if it must be.
 
+mod product;
 mod reader;
 mod transcript;
 mod translation;

@@ -3,11 +3,11 @@
 use bytes::Bytes;
 
 use super::{Decoder, Defect, Encoder, Transcript};
-use crate::ErrorBody;
 use crate::sse::{self, Event, Framer};
+use crate::{ErrorBody, embeddings};
 
 /// Room for a generated image in one event.
-const MAX_EVENT_BYTES: usize = 16 << 20;
+const MAX_EVENT_BYTES: usize = 64 << 20;
 
 pub type StreamEnd = Result<(), Defect>;
 
@@ -16,6 +16,10 @@ pub struct ReplyReader {
     framer: Framer,
     /// The gateway asked for a usage chunk that the client does not expect.
     pub hides_usage: bool,
+    /// The client asked for vectors in base64, which some providers ignore.
+    pub(crate) wants_base64: bool,
+    /// The stream is audio, not events.
+    pub is_binary: bool,
     pub transcript: Transcript,
     pub(crate) decoder: Option<Box<dyn Decoder>>,
     pub(crate) encoder: Option<Box<dyn Encoder>>,
@@ -41,6 +45,9 @@ impl ReplyReader {
         self.transcript.read_completion(&body)?;
         match &mut self.encoder {
             Some(encoder) => encoder.whole(&body, &self.transcript),
+            None if self.wants_base64 && self.transcript.has_floats => {
+                embeddings::in_base64(&body).ok_or(Defect::Malformed)
+            }
             None => Ok(body),
         }
     }
@@ -49,6 +56,13 @@ impl ReplyReader {
     /// end of the stream if this is it.
     pub fn read(&mut self, chunk: Option<Bytes>) -> (Bytes, Option<StreamEnd>) {
         let (relay, end) = match chunk {
+            Some(chunk) if self.is_binary => {
+                self.transcript.note_content(&chunk);
+                (chunk, None)
+            }
+            None if self.is_binary => {
+                (Bytes::new(), Some(self.transcript.has_content().then_some(()).ok_or(Defect::CutShort)))
+            }
             Some(chunk) => {
                 let whole = self.framer.push(chunk);
                 let (relay, end) = self.decode_events(whole, false);

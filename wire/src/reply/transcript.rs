@@ -17,11 +17,13 @@ const MAX_KEPT_BYTES: u64 = 16 << 20;
 pub struct Transcript {
     /// Whose format it reads.
     pub(super) endpoint: Endpoint,
-    usage: Option<Usage>,
-    model: Option<ModelVersion>,
+    pub(super) usage: Option<Usage>,
+    pub(super) model: Option<ModelVersion>,
     /// One bit for each choice.
-    started: u128,
-    finished: u128,
+    pub(super) started: u128,
+    pub(super) finished: u128,
+    /// Some vector was a list of numbers.
+    pub(super) has_floats: bool,
     content_bytes: u64,
     content_parts: u64,
     /// The first choice, kept only for a request that will be graded.
@@ -35,7 +37,7 @@ pub struct ModelVersion(pub NonZeroU32);
 
 impl ModelVersion {
     /// FNV-1a, which is the same on every node. Azure's first chunk has an empty name.
-    fn of(json: &[u8]) -> Option<Self> {
+    pub(super) fn of(json: &[u8]) -> Option<Self> {
         let hash = json.iter().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193));
         NonZeroU32::new(hash).filter(|_| json::has_content(json)).map(Self)
     }
@@ -86,6 +88,9 @@ impl Transcript {
     }
 
     pub fn read_completion(&mut self, body: &[u8]) -> Result<(), Defect> {
+        if self.endpoint.hears_audio() && !body.trim_ascii_start().starts_with(b"{") {
+            return self.read_plain_transcript(body);
+        }
         match self.read(body) {
             Ok(Part { error: Some(error), .. }) => Err(Defect::Reported(error.into())),
             Ok(Part { has_choices: true, .. }) => Ok(()),
@@ -103,7 +108,8 @@ impl Transcript {
     }
 
     pub fn estimated_output_tokens(&self) -> u64 {
-        self.content_parts.max(self.content_bytes.div_ceil(BYTES_PER_TOKEN))
+        let tokens = self.content_parts.max(self.content_bytes.div_ceil(BYTES_PER_TOKEN));
+        if self.endpoint.makes_text() { tokens } else { 0 }
     }
 
     pub fn take_answer(&mut self) -> Option<Answer> {
@@ -120,6 +126,9 @@ impl Transcript {
     }
 
     pub(super) fn read(&mut self, json: &[u8]) -> Scan<Part> {
+        if !self.endpoint.makes_text() {
+            return self.read_product(json);
+        }
         let mut part = Part::default();
         let mut reader = Reader::new(json);
         reader.members(|value, key| match key.spelling {
@@ -148,11 +157,12 @@ impl Transcript {
 
     fn read_choice(&mut self, choice: &mut Reader<'_>, part: &mut Part) -> Scan {
         let (mut index, mut message, mut finish) = (0, 0..0, &b"null"[..]);
-        let source = choice.source();
+        let (source, mut text) = (choice.source(), &b"null"[..]);
         choice.members(|value, key| {
             match key.spelling {
                 b"index" => index = value.count()?.unwrap_or(0),
                 b"delta" | b"message" => message = value.visit(|message| self.count_content(message))?,
+                b"text" if self.endpoint == Endpoint::Completions => text = value.prose()?,
                 b"finish_reason" => finish = value.raw()?,
                 name => self.read_report(value, name, part)?,
             }
@@ -165,6 +175,10 @@ impl Transcript {
             part.error.get_or_insert_default();
         } else if json::has_content(finish) {
             self.finished |= bit;
+        }
+        self.note_content(text);
+        if let Some(text) = json::text(text).filter(|_| index == 0) {
+            self.keep_text(&text);
         }
         if self.content_bytes > MAX_KEPT_BYTES {
             self.kept = None;
@@ -179,12 +193,22 @@ impl Transcript {
     fn count_content(&mut self, message: &mut Reader<'_>) -> Scan {
         message.members(|value, key| {
             let raw = if key.spelling == b"content" { value.prose()? } else { value.raw()? };
-            if key.spelling != b"role" && json::has_content(raw) {
-                self.content_parts += 1;
-                self.content_bytes += raw.len().saturating_sub(2) as u64;
+            if key.spelling != b"role" {
+                self.note_content(raw);
             }
             Ok(())
         })
+    }
+
+    pub(super) fn note_content(&mut self, raw: &[u8]) {
+        if json::has_content(raw) {
+            self.content_parts += 1;
+            self.content_bytes += raw.len().saturating_sub(2) as u64;
+        }
+    }
+
+    pub(super) fn keep_text(&mut self, text: &str) {
+        self.kept.iter_mut().for_each(|kept| kept.answer.text.push_str(text));
     }
 }
 

@@ -39,10 +39,6 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     let Some(input) = input else { return Ok(None) };
     // xAI and Gemini leave reasoning out of `completion_tokens`. The total has it exactly once, for everyone.
     let output = output.unwrap_or(0).max(total.unwrap_or(0).saturating_sub(input));
-    // Some servers fill in zeros, and a wrapped counter must not use up a budget. Both are estimated instead.
-    if !(1..MAX_TOKENS).contains(&input.max(output)) {
-        return Ok(None);
-    }
     let usage = Usage {
         input,
         cached: cached.unwrap_or(0),
@@ -53,5 +49,10 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
         media_output,
         units: 0,
     };
-    Ok(Some(usage))
+    Ok(is_believable(&usage).then_some(usage))
+}
+
+/// Some servers fill in zeros, and a wrapped counter must not use up a budget. Both are estimated instead.
+pub(super) fn is_believable(usage: &Usage) -> bool {
+    (1..MAX_TOKENS).contains(&usage.input.max(usage.output))
 }

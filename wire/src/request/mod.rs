@@ -1,11 +1,14 @@
 //! An inference request, scanned once for the few fields that routing needs.
 
 mod dropped;
+mod form;
 mod outgoing;
+mod plain;
 mod question;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -14,6 +17,7 @@ use crate::json::{self, Reader, Scan};
 use crate::splice::Object;
 use crate::{BYTES_PER_TOKEN, Endpoint, GateFields, RequestError};
 pub use dropped::Dropped;
+pub use form::{Form, FormPart};
 pub use outgoing::{Delivery, Outgoing, Target, Unfit};
 
 const MAX_FIELDS: usize = 1024;
@@ -32,6 +36,7 @@ pub struct Request {
     text_bytes: usize,
     stream: bool,
     gate: Option<Box<GateFields>>,
+    form: Option<Arc<Form>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,7 +55,13 @@ impl Request {
         let mut messages = Messages::default();
         let (mut seen, mut repeated, mut text_bytes) = (0u16, None, 0);
         let object = Object::scan(body.clone(), MAX_FIELDS + 1, |value, name| {
-            let Some(position) = position_of(name) else { return Ok(()) };
+            let Some(position) = position_of(name) else {
+                return if endpoint.is_conversation() {
+                    Ok(())
+                } else {
+                    messages.scan_other(endpoint, name, value, &mut text_bytes)
+                };
+            };
             repeated = repeated.or((seen & 1 << position != 0).then_some(position));
             seen |= 1 << position;
             text_bytes += match name {
@@ -81,7 +92,7 @@ impl Request {
         };
         let has_gate = seen >> READ_FIELDS.len() != 0;
         let gate = has_gate.then(|| GateFields::parse(|name| object.get(name)).map(Box::new)).transpose()?;
-        Ok(Self { endpoint, object, messages, text_bytes, stream, gate })
+        Ok(Self { endpoint, object, messages, text_bytes, stream, gate, form: None })
     }
 
     pub fn endpoint(&self) -> Endpoint {
@@ -109,7 +120,8 @@ impl Request {
     }
 
     pub fn size(&self) -> usize {
-        self.object.bytes().len()
+        let parts = self.form.iter().flat_map(|form| &form.parts);
+        self.object.bytes().len() + parts.map(|part| part.content.len()).sum::<usize>()
     }
 
     /// The text of the system and developer messages, one part a line.
@@ -177,6 +189,22 @@ fn position_of(name: &[u8]) -> Option<usize> {
 }
 
 impl Messages {
+    /// A field of an endpoint that has no messages.
+    fn scan_other(&mut self, endpoint: Endpoint, name: &[u8], value: &mut Reader<'_>, text_bytes: &mut usize) -> Scan {
+        match (endpoint, name) {
+            (Endpoint::Completions, b"prompt") | (Endpoint::Embeddings | Endpoint::Moderations, b"input") => {
+                let texts = |list: &mut Reader<'_>| list.items(|text| text.prose().map(drop));
+                *text_bytes += value.visit(|input| if input.skip_prose() { Ok(()) } else { texts(input) })?.len();
+            }
+            (Endpoint::ImageEdits, b"images") => {
+                value.items(|image| image.visit(|_| Ok(())).map(|it| self.files.push(it)))?
+            }
+            (Endpoint::ImageEdits, b"mask") => self.files.push(value.visit(|_| Ok(()))?),
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn scan(&mut self, message: &mut Reader<'_>) -> Scan {
         let mut instructs = false;
         let mut content = None;

@@ -12,9 +12,9 @@ const MAX_STREAM_OPTIONS: usize = 64;
 /// What a lane changes in a request, prepared once.
 #[derive(Debug)]
 pub struct Target {
-    model: Bytes,
-    params: Vec<(String, Bytes)>,
-    preset: &'static Preset,
+    pub(super) model: Bytes,
+    pub(super) params: Vec<(String, Bytes)>,
+    pub(super) preset: &'static Preset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,9 @@ impl Target {
 
 impl Request {
     pub fn outgoing(&self, target: &Target, delivery: Delivery) -> Result<Outgoing, Unfit> {
+        if !self.endpoint.is_conversation() {
+            return Ok(self.outgoing_plain(target, delivery));
+        }
         let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
         if self.object.get("model") != Some(&target.model) {
             edits.push(("model", Some(target.model.clone())));
@@ -85,7 +88,7 @@ impl Request {
     }
 
     /// `None` when the client already asks for usage, or sent something that is the provider's to refuse.
-    fn stream_options_with_usage(&self) -> Option<Bytes> {
+    pub(super) fn stream_options_with_usage(&self) -> Option<Bytes> {
         let Some(options) = self.object.get("stream_options") else {
             return Some(Bytes::from_static(br#"{"include_usage":true}"#));
         };

@@ -33,6 +33,11 @@ impl Request {
             Ok(())
         });
         (self.object.get("tools"), self.object.get("response_format")).hash(&mut rolling);
+        if !self.endpoint.is_conversation() {
+            self.object.get("prompt").hash(&mut rolling);
+            let files = self.form().into_iter().flat_map(|form| &form.parts).filter(|part| part.is_file);
+            files.for_each(|file| file.content.hash(&mut rolling));
+        }
         Question { body: rolling.finish(), conversation: conversation.map(|id| HASHES.hash_one(id)), prefixes }
     }
 }

@@ -67,6 +67,7 @@ fn own_key(config: &mut Config, eval: &str) -> Result<String> {
         secret: secret.as_str().into(),
         org: config.evals.iter().find(|known| &*known.id == eval).map_or(DEFAULT_ORG.into(), |known| known.org.clone()),
         admin: true,
+        passthrough: false,
         project: None,
         requests_per_minute: None,
         models: None,

@@ -11,6 +11,7 @@ mod cli;
 mod connections;
 mod cost;
 mod deploy;
+mod endpoints;
 mod examples;
 mod failover;
 mod fleet;

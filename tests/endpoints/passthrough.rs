@@ -24,7 +24,7 @@ async fn other_endpoints_pass_through_only_for_a_key_that_is_allowed() {
 
     gateway.get(&format!("{STORES}/vs_1")).method("DELETE").key("wide-secret").await.ok();
     assert_eq!(models.last_call().method, "DELETE");
-    gateway.get(STORES).key("wide-secret").header("x-lanekeeper-provider", "nobody").await.assert_error(404, "not_found");
+    gateway.get(STORES).key("wide-secret").header("x-lanekeeper-provider", "nobody").await.assert_error(404, "provider_not_found");
 }
 
 #[tokio::test]

@@ -51,18 +51,17 @@ fn sent(body: &str, delivery: Delivery) -> String {
     String::from_utf8(request.outgoing(&target, delivery).unwrap().body.to_vec()).unwrap()
 }
 
-fn kept() -> Transcript {
-    let mut transcript = Transcript::default();
-    transcript.keep_answer();
-    transcript
-}
-
 fn stream(events: &[&str], newline: &str) -> Vec<u8> {
     events.iter().flat_map(|event| [event, newline, newline]).collect::<String>().into_bytes()
 }
 
 fn relay(bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
-    let mut reader = ReplyReader::new(kept());
+    relay_as(Endpoint::Chat, bytes, cuts)
+}
+
+fn relay_as(endpoint: Endpoint, bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
+    let mut reader = ReplyReader::new(Transcript::new(endpoint));
+    reader.transcript.keep_answer();
     reader.hides_usage = true;
     let bounds: Vec<usize> = [0].iter().chain(cuts).chain(&[bytes.len()]).copied().collect();
     let chunks = bounds.windows(2).map(|pair| Some(Bytes::copy_from_slice(&bytes[pair[0]..pair[1]])));
@@ -151,6 +150,28 @@ fn a_stream_cut_at_any_byte_is_relayed_and_read_alike() {
             assert_eq!((relayed, end), (without_usage.clone(), Ok(())), "{cuts:?}");
             assert_eq!(transcript.usage(), Some(Usage { input: 36, output: 700, ..Usage::default() }));
             assert_eq!(transcript.take_answer().as_ref(), Some(&answer));
+        }
+    }
+}
+
+#[test]
+fn the_streams_of_other_endpoints_cut_at_any_byte_are_read_alike() {
+    let usage = r#""usage":{"input_tokens":3,"output_tokens":4}"#;
+    let streams = [
+        (Endpoint::Completions, r#"{"choices":[{"text":"né"}]}"#, r#"{"choices":[{"finish_reason":"stop"}]}"#.to_owned()),
+        (Endpoint::Transcriptions, r#"{"delta":"né"}"#, format!(r#"{{"text":"né","type":"transcript.text.done",{usage}}}"#)),
+        (Endpoint::Speech, r#"{"audio":"AAAA"}"#, format!(r#"{{"type":"speech.audio.done",{usage}}}"#)),
+        (Endpoint::ImageEdits, r#"{"b64_json":"AAAA"}"#, format!(r#"{{"type":"image_edit.completed",{usage}}}"#)),
+    ];
+    for (endpoint, first, last) in streams {
+        let bytes = stream(&[&format!("data: {first}"), &format!("event: e\r\ndata: {last}")], "\r\n");
+        for cut in 1..bytes.len() {
+            let (relayed, end, mut transcript) = relay_as(endpoint, &bytes, &[cut]);
+            assert_eq!((&relayed, end), (&bytes, Ok(())), "{endpoint:?} {cut}");
+            assert_eq!(transcript.usage().map(|it| it.output), last.contains("usage").then_some(4));
+            assert_eq!(transcript.take_answer().unwrap().text, if first.contains("né") { "né" } else { "" });
+            let is_whole = cut >= bytes.trim_ascii_end().len();
+            assert_eq!(relay_as(endpoint, &bytes[..cut], &[]).1.is_ok(), is_whole, "{endpoint:?} ends at {cut}");
         }
     }
 }

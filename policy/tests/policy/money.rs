@@ -67,7 +67,9 @@ fn each_token_is_billed_once_at_the_tier_that_the_call_reached() {
         ([2001, 0, 0, 0, 0], 60_030),
         ([u64::MAX; 5], 303 * i128::from(u64::MAX)),
     ] {
-        assert_eq!(price.cost(&Usage::from(usage)).femto(), femto, "{usage:?}");
+        let [input, cached, cache_write, output, reasoning] = usage;
+        let usage = Usage { input, cached, cache_write, output, reasoning, ..Usage::default() };
+        assert_eq!(price.cost(&usage).femto(), femto, "{usage:?}");
     }
 }
 

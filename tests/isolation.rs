@@ -76,6 +76,12 @@ const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("POST /v1/sweeps", "/v1/sweeps", r#"{"promote_from": {"sweep_id": "$sweep", "min_score": 0}}"#, Refused(404)),
     ("POST /v1/datasets", "/v1/datasets", r#"{"file_id": "$input"}"#, Refused(404)),
     ("POST /v1/evals", "/v1/evals", r#"{"graders": [{"kind": "wer"}]}"#, OwnChange),
+    ("GET /v1/logs", "/v1/logs", "", OwnView),
+    ("GET /v1/logs/{id}", "/v1/logs/$log", "", Refused(404)),
+    ("GET /v1/routes/{name}/disagreements", "/v1/routes/acme-route/disagreements", "", Refused(404)),
+    ("POST /v1/datasets", "/v1/datasets", r#"{"from_logs": {}}"#, Refused(400)),
+    ("DELETE /v1/logs/{id}", "/v1/logs/$log", "", Refused(404)),
+    ("DELETE /v1/logs", "/v1/logs", "", OwnChange),
     ("DELETE /v1/datasets/{id}", "/v1/datasets/$dataset", "", Refused(404)),
     ("DELETE /v1/evals/{id}", "/v1/evals/$eval", "", Refused(404)),
 ];
@@ -91,7 +97,9 @@ type Ids = Vec<(&'static str, String)>;
 /// Gives the owner one of everything. The gateway then speaks as the owner unless a request names another key.
 async fn furnish(models: &Models) -> (Gateway, Ids) {
     let config = Config::new(models).with(ORGS).env("OWNER_KEY", OWNER).env("STRANGER_KEY", STRANGER);
-    let config = config.route("acme-route", "org = 'acme'\neval = 'acme-eval'").route("theirs", "org = 'other'");
+    let config = config
+        .route("acme-route", "org = 'acme'\neval = 'acme-eval'\ncapture_rate = 1.0")
+        .route("theirs", "org = 'other'");
     let mut gateway = config.start().await;
     gateway.use_key(OWNER);
     eventually("the owner has a verdict", async || gateway.chat("acme-route").await.served().0 == CHEAP).await;
@@ -99,7 +107,7 @@ async fn furnish(models: &Models) -> (Gateway, Ids) {
     gateway.post("/v1/lanes/block", json!({"lane": MIDDLE, "reason": "acme's reason"}).to_string()).await.ok();
     // No score is on its way after this, so the owner's reports stand still.
     gateway.stop(Signal::TERM).await;
-    gateway.edit("routes.acme-route.shadow_rate = 0.0");
+    gateway.edit("routes.acme-route = { shadow_rate = 0.0, capture_rate = 0.0 }");
     gateway.start_again().await;
     let batch = gateway.run_batch(lines("acme", 1, BEST)).await;
     models.set("stuck", |_| Reply::error(429, "rate_limit_exceeded", "later").header("retry-after", "600"));
@@ -112,6 +120,7 @@ async fn furnish(models: &Models) -> (Gateway, Ids) {
     gateway.post(&format!("/v1/sweeps/{stopped}/cancel"), "").await.ok();
     let ids = [
         ("dataset", dataset.into()),
+        ("log", gateway.list("/v1/logs").await[0]["id"].take()),
         ("eval", eval.into()),
         ("sweep", sweep["sweep_id"].clone()),
         ("stopped", gateway.final_scorecard(&stopped).await["sweep_id"].take()),

@@ -6,11 +6,13 @@ mod support;
 
 mod access;
 mod batches;
+mod capture;
 mod catalogue;
 mod cli;
 mod connections;
 mod cost;
 mod deploy;
+mod diagnosis;
 mod endpoints;
 mod examples;
 mod failover;

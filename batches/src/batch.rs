@@ -97,6 +97,11 @@ impl Batch {
         self.entered.insert(status, now);
     }
 
+    /// Why it failed.
+    pub fn problem(&self) -> Option<&str> {
+        self.problems.first().map(|problem| problem.message.as_str())
+    }
+
     pub fn reserved_cost(&self) -> Money {
         self.reservation.amount()
     }

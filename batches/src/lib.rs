@@ -30,7 +30,7 @@ pub use follower::Follower;
 pub use input::LineReader;
 pub use item_set::ItemSet;
 pub use known::Known;
-pub use order::{Order, Source, Terms};
+pub use order::{Order, Source, Sponsor, Terms};
 pub use progress::{LaneTally, Progress};
 pub use quote::{LaneEstimate, Quote};
 pub use records::List;

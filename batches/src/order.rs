@@ -70,6 +70,15 @@ pub struct Terms {
     pub pinned: bool,
     pub calls_only: bool,
     pub window: Duration,
+    pub sponsor: Option<Sponsor>,
+}
+
+/// The route whose shadow spend a batch is. Such a batch needs no key, and stops at the route's shadow budget.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sponsor {
+    pub route: String,
+    /// What an open call is counted as against that budget.
+    pub cost_per_call: Money,
 }
 
 struct Fields<'a>(BTreeMap<String, &'a RawValue>);
@@ -85,6 +94,7 @@ impl Order {
             pinned: false,
             calls_only: false,
             window: DAY,
+            sponsor: None,
         };
         Self {
             source,

@@ -34,6 +34,11 @@ impl<T> List<T> {
         let (first_id, last_id) = (id(items.first()), id(items.last()));
         Self { object: "list", data: items.into_iter().map(|(_, item)| item).collect(), first_id, last_id, has_more }
     }
+
+    /// For a page that ended before its limit, and before the list did.
+    pub fn continued_after(self, last_id: String) -> Self {
+        Self { last_id: Some(last_id), has_more: true, ..self }
+    }
 }
 
 /// Ids with one prefix sort by age. They are not secrets: every read is checked against its organization.

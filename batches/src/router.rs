@@ -7,7 +7,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use jobs::Jobs;
 use parking_lot::Mutex;
 use policy::Rate;
-use routing::{Account, Ask, Caller, Gate, Mirror, Refusal, Snapshot};
+use routing::{Account, Ask, Caller, Gate, Mirror, Refusal, Route, Snapshot};
 use serde_json::Value;
 use upstream::Lane;
 use wire::{GateFields, Request, RoutingMode};
@@ -55,9 +55,16 @@ impl Router {
         if known.as_ref().is_none_or(|(seen, _)| !Arc::ptr_eq(seen, &snapshot)) {
             let is_it = |it: &&Arc<Caller>| it.org.name == self.org && it.name() == self.terms.key.as_deref();
             let caller = snapshot.callers().chain(snapshot.anonymous()).find(is_it);
-            *known = caller.map(|caller| (Arc::clone(&snapshot), caller.clone()));
+            let org = snapshot.orgs.get(&self.org).filter(|_| self.terms.sponsor.is_some());
+            let caller = org.map(|org| Arc::new(Caller::keyless(org.clone()))).or(caller.cloned());
+            *known = caller.map(|caller| (Arc::clone(&snapshot), caller));
         }
         known.as_ref().map(|(_, caller)| caller.clone())
+    }
+
+    pub(crate) fn sponsor(&self) -> Option<Arc<Route>> {
+        let name = &self.terms.sponsor.as_ref()?.route;
+        self.caller()?.org.route(name).cloned()
     }
 
     /// The field with which an item would weaken the batch's gate.

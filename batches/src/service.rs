@@ -52,10 +52,7 @@ impl Batches {
     }
 
     /// Runs long computing away from the threads that serve chat. Dropping the future stops it.
-    pub(crate) async fn aside<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn aside<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
         AbortOnDropHandle::new(self.runtime.spawn(work)).await.map_err(|_| Error::Stopping)?
     }
 

@@ -150,6 +150,11 @@ impl Surveyor<'_> {
         if request.endpoint() != self.router.terms.endpoint {
             return Ok(Some(LineError::url_mismatch()));
         }
+        // It goes to no lane, so the one that it names need not exist.
+        if row.known(&self.router.terms).is_some() {
+            self.count(row, request, request.model().map(Into::into));
+            return Ok(None);
+        }
         if let Some(field) = self.router.loosened_by(request) {
             let message =
                 format!("The field `{field}` would weaken the batch's gate. An item may only make it stricter.");
@@ -169,23 +174,11 @@ impl Surveyor<'_> {
                 return Ok(Some(fault(refusal_code(&refusal), &format!("body.{field}"), refusal.to_string())));
             }
         };
+        let Some(lane) = choice.lanes.first() else { return Ok(None) };
+        self.count(row, request, self.router.terms.pinned.then(|| lane.key.clone()));
         let survey = &mut self.survey;
-        if survey.items == 0 || survey.model.as_deref() != request.model().as_deref() {
-            survey.model = request.model().filter(|_| survey.items == 0).map(Into::into);
-        }
-        survey.items += 1;
         if survey.eval_gate.is_none() {
             survey.eval_gate = self.router.explain(&choice);
-        }
-        let Some(lane) = choice.lanes.first() else { return Ok(None) };
-        let pinned_to = self.router.terms.pinned.then(|| lane.key.clone());
-        match survey.tracks.last_mut().filter(|_| self.pinned_to == pinned_to) {
-            Some(track) => track.bytes.end = row.place.bytes.end,
-            None => survey.tracks.push(row.place.clone()),
-        }
-        self.pinned_to = pinned_to;
-        if row.known(&self.router.terms).is_some() {
-            return Ok(None);
         }
         let route = choice.account.route.as_deref();
         survey.estimate.add_item(lane, expected_usage(request, route, lane), self.router.is_native(lane));
@@ -197,6 +190,19 @@ impl Surveyor<'_> {
             self.add_candidate(row, request, &choice, lane);
         }
         Ok(None)
+    }
+
+    fn count(&mut self, row: &Row, request: &Request, pinned_to: Option<Arc<str>>) {
+        let survey = &mut self.survey;
+        if survey.items == 0 || survey.model.as_deref() != request.model().as_deref() {
+            survey.model = request.model().filter(|_| survey.items == 0).map(Into::into);
+        }
+        survey.items += 1;
+        match survey.tracks.last_mut().filter(|_| self.pinned_to == pinned_to) {
+            Some(track) => track.bytes.end = row.place.bytes.end,
+            None => survey.tracks.push(row.place.clone()),
+        }
+        self.pinned_to = pinned_to;
     }
 
     fn add_candidate(&mut self, row: &Row, request: &Request, choice: &Choice<'_>, lane: &Arc<Lane>) {

@@ -16,6 +16,6 @@ pub use definition::{DefinitionError, EvalDefinition};
 pub use error::ConfigError;
 pub use sections::lanes::implied_fingerprint;
 pub use types::{
-    BatchMode, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider, Route,
-    Server, Store, Telemetry, Tls, Webhook, WebhookFormat, matches_pattern,
+    BatchMode, Capture, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider,
+    Route, Server, Store, Telemetry, Tls, Webhook, WebhookFormat, matches_pattern,
 };

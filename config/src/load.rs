@@ -9,11 +9,23 @@ use wire::Preset;
 use crate::context::{Context, Env, read_variable};
 use crate::document::{Document, Node, read_text};
 use crate::error::{ConfigError, Result};
-use crate::sections::{access, evals, lanes::Lanes, providers, routes, server, webhooks};
+use crate::sections::{access, capture, evals, lanes::Lanes, providers, routes, server, webhooks};
 use crate::{Config, DEFAULT_ORG};
 
-const SECTIONS: &[&str] =
-    &["server", "store", "limits", "telemetry", "providers", "lanes", "evals", "routes", "keys", "orgs", "webhooks"];
+const SECTIONS: &[&str] = &[
+    "server",
+    "store",
+    "limits",
+    "capture",
+    "telemetry",
+    "providers",
+    "lanes",
+    "evals",
+    "routes",
+    "keys",
+    "orgs",
+    "webhooks",
+];
 
 impl Config {
     /// Reads a file. Relative paths in it start from its folder.
@@ -55,6 +67,7 @@ fn build(root: &Node<'_>, mut context: Context<'_>) -> Result<Config> {
     let (server, default_provider) = server::server(&root, &providers, !keys.is_empty(), &mut context)?;
     let store = server::store(&root, &mut context)?;
     let limits = root.optional("limits", server::limits)?.unwrap_or_default();
+    let capture = capture::read(&root)?;
     let telemetry = root.optional("telemetry", |node| server::telemetry(node, &mut context))?;
     let mut lanes = Lanes::read(&root, &providers)?;
     let embedding_lane = root.at("server").get("embedding_lane").map(|node| lanes.for_embeddings(&node)).transpose()?;
@@ -78,6 +91,7 @@ fn build(root: &Node<'_>, mut context: Context<'_>) -> Result<Config> {
         server,
         store,
         limits,
+        capture,
         telemetry,
         providers,
         default_provider,

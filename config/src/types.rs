@@ -20,6 +20,7 @@ pub const DEFAULT_ORG: &str = "default";
 pub const EVENT_TYPES: &[&str] = &[
     "lane.admitted",
     "lane.drifted",
+    "lane.diagnosed",
     "lane.stale",
     "lane.blocked",
     "lane.unblocked",
@@ -37,6 +38,7 @@ pub struct Config {
     pub server: Server,
     pub store: Store,
     pub limits: Limits,
+    pub capture: Capture,
     pub telemetry: Option<Telemetry>,
     pub providers: BTreeMap<Arc<str>, Arc<Provider>>,
     pub default_provider: Arc<Provider>,
@@ -104,6 +106,15 @@ impl Default for Limits {
             max_sweep_items: 250_000,
         }
     }
+}
+
+/// What becomes of captured traffic. Routes and keys say what is captured.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capture {
+    pub retention: Duration,
+    /// For each organization.
+    pub max_bytes: usize,
+    pub queue_bytes: usize,
 }
 
 #[derive(Clone, PartialEq)]
@@ -190,6 +201,9 @@ pub struct Route {
     pub max_share: Rate,
     pub max_p95_latency: Option<Duration>,
     pub shadow_budget_per_hour: Option<Money>,
+    pub capture_rate: Rate,
+    /// The id or name of the dataset that its lanes are swept on, after an alarm and before they go stale.
+    pub dataset: Option<String>,
     pub restricted: bool,
 }
 
@@ -215,6 +229,7 @@ pub struct Key {
     pub project: Option<Arc<str>>,
     pub requests_per_minute: Option<NonZeroU32>,
     pub models: Option<Vec<String>>,
+    pub capture_rate: Rate,
     pub restricted: bool,
 }
 
@@ -239,6 +254,15 @@ pub struct Webhook {
 pub enum WebhookFormat {
     Standard,
     Slack,
+}
+
+impl Config {
+    /// Whether any of the organization's traffic is captured.
+    pub fn captures(&self, org: &str) -> bool {
+        let routes = self.routes.iter().map(|route| (&route.org, route.capture_rate));
+        let keys = self.keys.iter().map(|key| (&key.org, key.capture_rate));
+        routes.chain(keys).any(|(owner, rate)| **owner == *org && rate > Rate::ZERO)
+    }
 }
 
 impl Webhook {

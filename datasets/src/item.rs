@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use wire::{Answer, Media, ToolCall};
 
-use crate::input;
 use crate::row::{Json, Row, list, parse, text};
+use crate::{Baseline, input};
 
 const MAX_ID_BYTES: usize = 256;
 const MAX_ACCEPTABLE: usize = 256;
@@ -30,6 +30,8 @@ pub struct Item {
     pub graders: Vec<GraderSpec>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub privacy_tier: Option<PrivacyTier>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// Kept, and never read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
@@ -43,6 +45,13 @@ pub enum PrivacyTier {
 }
 
 impl Item {
+    /// A chat request, with the answer that it got.
+    pub fn answered(customer_item_id: String, input: Json, baseline: Baseline) -> Result<Self, String> {
+        let item =
+            Self { customer_item_id, input: Some(input), baseline: Some(baseline), ..Self::default() }.checked(0)?;
+        if item.input.is_some() { Ok(item) } else { Err("it has no input".into()) }
+    }
+
     pub fn has_expected(&self) -> bool {
         self.expected_output.is_some() || !self.acceptable_outputs.is_empty()
     }
@@ -114,7 +123,7 @@ impl Item {
 }
 
 /// An assistant's message stands for what it says or calls. Any other value is the text that is expected.
-fn answer(written: &RawValue) -> Answer {
+pub(crate) fn answer(written: &RawValue) -> Answer {
     let message = Row::parse(written).unwrap_or_default();
     let call = |call: Row| {
         let function = call.get("function").and_then(Row::parse).unwrap_or(call);

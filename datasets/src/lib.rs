@@ -3,6 +3,7 @@
 //! An [`Import`] reads a file or a list of rows, in any tool's shape, into [`Item`]s. An eval's [`Task`] turns an item
 //! into the request that a lane is sent.
 
+mod baseline;
 mod error;
 mod files;
 mod formats;
@@ -13,6 +14,7 @@ mod row;
 mod task;
 mod template;
 
+pub use baseline::Baseline;
 pub use error::ImportError;
 pub use formats::{Columns, SourceFormat};
 pub use import::{Import, Imported, MAX_FILE_BYTES, MAX_ROWS};

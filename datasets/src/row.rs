@@ -42,6 +42,12 @@ impl Row {
         self.field(name).filter(|value| value.get() != "null")
     }
 
+    /// Removes the value that `field` would give.
+    pub(crate) fn take(&mut self, name: &str) -> Option<Json> {
+        let position = self.0.get_index_of(name).or_else(|| self.names().position(|known| same_name(known, name)))?;
+        self.0.shift_remove_index(position).map(|(_, value)| value)
+    }
+
     /// The one name that the row has from the first group of which it has any. `setting` is how to choose instead.
     pub(crate) fn choose(&self, groups: &[&[&'static str]], setting: &str) -> Result<Option<&'static str>, String> {
         for group in groups {

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use store::{Expect, Page, Store, StoreError, Transaction};
 use tokio::sync::Notify;
 
-use crate::Metrics;
 use crate::metrics::owned;
 use crate::saved::hex_digest;
 use crate::webhooks::Webhooks;
+use crate::{Checkup, Metrics};
 
 const COLLECTION: &str = "events";
 const CAUSES: &str = "event-causes";
@@ -35,6 +35,8 @@ pub struct Event {
     pub data: Value,
     /// For an event that nodes notice at different times: its cause, and how long that counts as one occasion.
     occasion: Option<(String, Duration)>,
+    /// Ordered as the event is stored, and so just once.
+    pub(crate) checkup: Option<Checkup>,
 }
 
 pub struct Events {
@@ -57,7 +59,7 @@ impl Event {
     /// `at` and `cause` must be the same on every node that sees this happen.
     pub fn new(org: &Arc<str>, kind: &'static str, at: Timestamp, cause: &str, data: Value) -> Self {
         let id = format!("evt_{:012x}{}", at.millis(), hex_digest(&format!("{org}\n{kind}\n{cause}"), 8));
-        Self { org: org.clone(), id, kind, at, data, occasion: None }
+        Self { org: org.clone(), id, kind, at, data, occasion: None, checkup: None }
     }
 
     /// For what each node notices by itself. Others with the same kind and cause are dropped for `period`.
@@ -103,7 +105,24 @@ impl Events {
         if let Some((cause, period)) = &event.occasion {
             transaction.put(CAUSES, cause, event.id.clone(), Expect::Absent, Some(*period));
         }
+        event.checkup.iter().for_each(|checkup| checkup.order(&event.id, transaction));
         self.webhooks.enqueue(event, transaction);
+    }
+
+    /// Adds fields to a stored event's data, and gives that data. Webhooks are not told.
+    pub async fn amend(
+        &self,
+        org: &str,
+        id: &str,
+        fields: Value,
+        transaction: &mut Transaction,
+    ) -> Result<Value, StoreError> {
+        let (mut event, expect) = crate::stored::load::<Value>(&self.store, org, COLLECTION, id).await?;
+        if let (Some(Value::Object(data)), Value::Object(fields)) = (event.get_mut("data"), fields) {
+            data.extend(fields);
+            transaction.put(COLLECTION, id, event.to_string(), expect, Some(RETENTION));
+        }
+        Ok(event["data"].clone())
     }
 
     pub async fn flush(&self) -> Result<(), StoreError> {

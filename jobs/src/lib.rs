@@ -1,6 +1,8 @@
 //! Work off the request path: shadow grading, scorecards, events, webhooks, traces and the ledger.
 
 mod blocks;
+mod captures;
+mod checkups;
 mod clock;
 mod evals;
 mod events;
@@ -18,6 +20,8 @@ mod traces;
 mod vectors;
 mod webhooks;
 
+pub use captures::{Captured, Captures, Disagreement, Held, LogId, Noted};
+pub use checkups::Checkup;
 pub use clock::{day, now};
 pub use evals::MAX_STORED_EVALS;
 pub use events::{Event, EventPage, Events};
@@ -26,6 +30,7 @@ pub use ledger::{Bill, Charge, Ledger, Purpose, Reservation, RouteBooks, UsageRo
 pub use meter::RequestMeter;
 pub use metrics::Metrics;
 pub use node::{Jobs, Setup};
+pub use queue::Queue;
 pub use scorecards::Scorecards;
 pub use shadow::{Findings, Shadow};
 pub use traces::{RequestSpan, Tracer};

@@ -1,4 +1,4 @@
-//! Accounts for one client request, and hands it to shadow grading when it is over.
+//! Accounts for one client request, and hands it to the logs and to shadow grading when it is over.
 
 use std::sync::Arc;
 
@@ -7,8 +7,9 @@ use routing::{Account, Mirror};
 use upstream::{Lane, Meter, Outcome, Receipt};
 use wire::Request;
 
+use crate::captures::can_capture;
 use crate::shadow::{Sampled, Served};
-use crate::{Jobs, Purpose, RequestSpan, now};
+use crate::{Captured, Jobs, Purpose, RequestSpan, now};
 
 const CONVERSATION: HeaderName = HeaderName::from_static("x-lanekeeper-conversation");
 /// nginx's status for a client that left.
@@ -20,18 +21,21 @@ pub struct RequestMeter {
     /// Set while the latest call gave no answer. The ledger counts the answered requests.
     unanswered: Option<(Arc<Lane>, u16)>,
     sampled: Option<Box<Sampled>>,
+    /// Until it is answered.
+    captured: Option<Box<Request>>,
     span: Option<RequestSpan>,
 }
 
 impl RequestMeter {
     pub fn new(jobs: Arc<Jobs>, account: Account, span: Option<RequestSpan>) -> Self {
-        Self { jobs, account, unanswered: None, sampled: None, span }
+        Self { jobs, account, unanswered: None, sampled: None, captured: None, span }
     }
 
-    /// Keeps the request for grading, unless it must not or cannot be mirrored. Says whether it was kept.
+    /// Keeps the request for the logs and for grading, as far as it was sampled and may be. Says whether it was kept.
     pub fn sample(&mut self, mirrors: Vec<Mirror>, restricted: bool, request: &Request, headers: &HeaderMap) -> bool {
+        self.captured = (self.account.captured && !restricted && can_capture(request)).then(|| request.clone().into());
         if mirrors.is_empty() {
-            return false;
+            return self.captured.is_some();
         }
         let count = |what| self.jobs.ledger.count_shadow(&self.account, what);
         count("sampled");
@@ -43,7 +47,7 @@ impl RequestMeter {
             }
             Err(reason) => count(reason),
         }
-        self.sampled.is_some()
+        self.sampled.is_some() || self.captured.is_some()
     }
 }
 
@@ -62,7 +66,11 @@ impl Meter for RequestMeter {
             Outcome::Failed(_, status) | Outcome::NotSent(status) => Some((receipt.lane.clone(), status.as_u16())),
             Outcome::Abandoned => Some((receipt.lane.clone(), CLIENT_LEFT)),
         };
+        let logged = self.captured.take_if(|_| receipt.outcome == Outcome::Answered).and_then(|request| {
+            self.jobs.capture(Captured { account: self.account.clone(), request: *request, receipt: receipt.clone() })
+        });
         if let Some(sampled) = &mut self.sampled {
+            sampled.logged = logged;
             sampled.served.extend(Served::of(receipt, now()));
         }
     }

@@ -57,7 +57,11 @@ impl Metrics {
             shadow: add(r, "shadow", "Sampled requests, scores, and each reason for no score"),
             events: add(r, "events", "Events that this node was the first to record"),
             webhooks: add(r, "webhook_deliveries", "Attempts at webhook deliveries, and deliveries given up"),
-            dropped: add(r, "dropped", "Scores, events and spans that were lost for want of room or a receiver"),
+            dropped: add(
+                r,
+                "dropped",
+                "Scores, events, spans and captures that were lost for want of room or a receiver",
+            ),
             lane_admitted: add(r, "lane_admitted", "Whether a route's lane may serve"),
             lane_score: add(r, "lane_score", "The score of a route's lane"),
             lane_cooling: add(r, "lane_cooling", "Whether a lane is being left alone after failures"),
@@ -119,7 +123,7 @@ impl Metrics {
         for kind in config::EVENT_TYPES.iter().copied() {
             drop(self.events.get_or_create(&owned([("org", &*org.name), ("type", kind)])));
         }
-        for what in ["score", "event"] {
+        for what in ["score", "event", "capture"] {
             drop(self.dropped.get_or_create(&owned([("what", what)])));
         }
         let mut text = String::new();

@@ -16,7 +16,7 @@ use upstream::Buffers;
 use crate::blocks::HeldOrders;
 use crate::events::VERDICTS_TOPIC;
 use crate::saved::Saved;
-use crate::{Events, LaneChanges, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
+use crate::{Captures, Events, LaneChanges, Ledger, Metrics, Scorecards, Shadow, Tracer, now};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Notices are only a hint, so everything is checked this often regardless.
@@ -36,6 +36,7 @@ pub struct Jobs {
     pub scorecards: Scorecards,
     pub lane_changes: Arc<LaneChanges>,
     pub shadow: Shadow,
+    pub captures: Captures,
     pub metrics: Arc<Metrics>,
     pub tracer: Option<Tracer>,
     /// Runs everything that talks to the store.
@@ -76,6 +77,7 @@ impl Jobs {
             lane_changes,
             adopting: tokio::sync::Mutex::default(),
             shadow: Shadow::new(shadow_runtimes, config.limits.shadow_queue_bytes, buffers.clone()),
+            captures: Captures::new(config.capture.queue_bytes),
             snapshot: ArcSwap::from_pointee(snapshot),
             runtime: Handle::current(),
             following_blocks: tokio::sync::Mutex::default(),

@@ -14,7 +14,7 @@ const REST: Duration = Duration::from_secs(1);
 const FLEET_POLL_EVERY: Duration = Duration::from_secs(30);
 
 /// One node's view of a queue. Whoever enqueues should notify the topic that has the queue's name.
-pub(crate) struct Queue {
+pub struct Queue {
     store: Store,
     org: Arc<str>,
     name: String,
@@ -24,12 +24,12 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(crate) fn new(store: Store, org: Arc<str>, name: String) -> Self {
+    pub fn new(store: Store, org: Arc<str>, name: String) -> Self {
         Self { notices: store.notices(), store, org, name, expected: BTreeSet::new() }
     }
 
     /// Waits until it has leased at least one item.
-    pub(crate) async fn lease(&mut self, duration: Duration, limit: usize) -> Vec<Lease> {
+    pub async fn lease(&mut self, duration: Duration, limit: usize) -> Vec<Lease> {
         loop {
             let asked = Instant::now();
             // This one call answers all the notices and timers so far.

@@ -29,6 +29,12 @@ impl Allowance {
             >= nanos(budget) - self.reserved.load(Relaxed)
     }
 
+    pub fn spent(&self) -> Money {
+        Money::from_femto(
+            i128::from(self.here.load(Relaxed).wrapping_add(self.elsewhere.load(Relaxed))) * FEMTO_PER_NANO,
+        )
+    }
+
     pub fn set_reserved(&self, reserved: Money) {
         self.reserved.store(nanos(reserved), Relaxed);
     }

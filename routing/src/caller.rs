@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy::Timestamp;
+use policy::{Rate, Timestamp};
 
 use crate::{Ask, Org, RateLimit, Refusal};
 
@@ -15,6 +15,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// For work that is the organization's own.
+    pub fn keyless(org: Arc<Org>) -> Self {
+        Self { key: None, org, rate_limit: Arc::default() }
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.key.as_ref().map(|key| &*key.name)
     }
@@ -25,6 +30,10 @@ impl Caller {
 
     pub fn is_restricted(&self) -> bool {
         self.key.as_ref().is_some_and(|key| key.restricted)
+    }
+
+    pub fn capture_rate(&self) -> Rate {
+        self.key.as_ref().map_or(Rate::ZERO, |key| key.capture_rate)
     }
 
     /// Whether the key may ask for this model, lane or route. A pattern may end in `*`.

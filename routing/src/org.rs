@@ -18,6 +18,8 @@ pub struct Org {
     pub spend: Arc<Allowance>,
     pub blocks: Arc<ArcSwap<Blocks>>,
     pub evals: BTreeMap<Arc<str>, Arc<Eval>>,
+    /// Counts the requests that match no route, from keys that capture.
+    pub(crate) capturable: AtomicU64,
     routes: Vec<Arc<Route>>,
     /// Positions in `routes`, so that matching does not grow with their number.
     by_name: HashMap<Arc<str>, usize>,
@@ -76,6 +78,7 @@ impl Org {
             spend: previous.map(|previous| previous.spend.clone()).unwrap_or_default(),
             blocks: previous.map(|previous| previous.blocks.clone()).unwrap_or_default(),
             evals: BTreeMap::new(),
+            capturable: AtomicU64::default(),
             routes: Vec::new(),
             by_name: HashMap::default(),
             by_model: HashMap::default(),

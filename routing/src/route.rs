@@ -115,6 +115,14 @@ impl Route {
             .is_some_and(|budget| self.shadow_spend.is_spent(budget - *self.shadow_held.lock()))
     }
 
+    /// Of this hour's. `None` with no budget.
+    pub fn shadow_budget_left(&self) -> Option<Money> {
+        Some(
+            (self.config.shadow_budget_per_hour? - self.shadow_spend.spent() - *self.shadow_held.lock())
+                .max(Money::ZERO),
+        )
+    }
+
     /// Counts this much against the shadow budget until the hold is dropped, so that slow calls cannot overrun it.
     pub fn hold_shadow_budget(&self, cost: Money) -> impl Drop + Send + '_ {
         *self.shadow_held.lock() += cost;

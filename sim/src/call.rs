@@ -82,7 +82,8 @@ impl Call {
 fn form_parts(headers: &HeaderMap, body: &Bytes) -> Vec<(String, Bytes)> {
     let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let Ok(boundary) = multer::parse_boundary(kind.unwrap_or_default()) else { return Vec::new() };
-    let mut form = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body.clone())]).chain(stream::pending()), boundary);
+    let mut form =
+        multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body.clone())]).chain(stream::pending()), boundary);
     let read = async move {
         let mut parts = Vec::new();
         while let Some(field) = form.next_field().await.ok()? {

@@ -8,7 +8,7 @@ use policy::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use store::{Expect, Page, Transaction};
 
 use crate::Sweeps;
@@ -18,6 +18,7 @@ use crate::lines::{JsonLines, push_line};
 const DATASETS: &str = "datasets";
 const ITEMS: &str = "items";
 const MAX_NAME_BYTES: usize = 256;
+pub(crate) const PREVIEW_ROWS: usize = 5;
 
 /// The body of `POST /v1/datasets`.
 #[derive(Deserialize)]
@@ -27,6 +28,7 @@ pub struct NewDataset {
     items: Option<Vec<Box<RawValue>>>,
     import: Option<Rows>,
     file_id: Option<String>,
+    from_logs: Option<Map<String, Value>>,
     source_format: Option<SourceFormat>,
     columns: Option<Columns>,
     prompt: Option<Prompt>,
@@ -40,6 +42,17 @@ pub struct NewDataset {
 #[serde(deny_unknown_fields)]
 struct Rows {
     rows: Vec<Box<RawValue>>,
+}
+
+/// A new dataset's items, one a line, and what was learnt in reading them.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub(crate) blob: Vec<u8>,
+    pub(crate) items: usize,
+    pub(crate) with_expected_output: usize,
+    /// Without its items.
+    pub(crate) imported: Imported,
+    pub(crate) skipped_logs: usize,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -87,27 +100,28 @@ impl NewDataset {
 
 impl Sweeps {
     pub async fn create_dataset(&self, org: &str, mut new: NewDataset) -> Result<Value> {
-        if [new.items.is_some(), new.import.is_some(), new.file_id.is_some()].into_iter().filter(|it| *it).count() != 1
-        {
-            return Err(Error::invalid("items", "or else `import` or `file_id` is required, and only one of them"));
+        let sources = [new.items.is_some(), new.import.is_some(), new.file_id.is_some(), new.from_logs.is_some()];
+        if sources.into_iter().filter(|it| *it).count() != 1 {
+            return Err(Error::invalid(
+                "items",
+                "or else `import`, `file_id` or `from_logs` is required, and only one of them",
+            ));
+        }
+        if new.from_logs.is_some() && (new.source_format.is_some() || new.columns.is_some() || new.prompt.is_some()) {
+            return Err(Error::invalid(
+                "from_logs",
+                "gives whole requests, so it takes no `source_format`, `columns` or `prompt`",
+            ));
         }
         let (name, dry_run) = (new.name.take(), new.dry_run);
         if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
             return Err(Error::invalid("name", format_args!("is limited to {MAX_NAME_BYTES} bytes")));
         }
         let _turn = self.turns.acquire().await;
-        let file = match &new.file_id {
-            Some(id) => self.whole_file(org, id).await?,
-            None => Vec::new(),
+        let Contents { blob, items, with_expected_output, imported, skipped_logs } = match new.from_logs.take() {
+            Some(filters) => self.read_logs(org, filters, dry_run).await?,
+            None => self.import(org, new).await?,
         };
-        let reading = tokio::task::spawn_blocking(move || {
-            let (mut imported, mut blob) = (new.read(&file)?, Vec::new());
-            let items = std::mem::take(&mut imported.items);
-            let counts = (items.len(), items.iter().filter(|item| item.has_expected()).count());
-            items.into_iter().try_for_each(|item| push_line(&mut blob, &item))?;
-            Ok::<_, Error>((imported, counts, blob))
-        });
-        let (imported, (items, with_expected_output), blob) = reading.await.map_err(|_| BatchError::Stopping)??;
         let (source_format, created_at, bytes) = (imported.source_format, jobs::now(), blob.len() as u64);
         let dataset =
             Dataset { id: new_id("ds_"), name, source_format, created_at, items, with_expected_output, bytes };
@@ -116,8 +130,11 @@ impl Sweeps {
         let skipped = imported.skipped_assertions.iter().map(|it| json!({ "index": it.row, "reason": it.cause }));
         shown["skipped_assertions"] = skipped.collect();
         shown["skipped_assertion_count"] = imported.skipped_assertion_count.into();
+        shown["skipped_log_count"] = skipped_logs.into();
         if dry_run {
             (shown["id"], shown["dry_run"]) = (Value::Null, true.into());
+            let first = serde_json::Deserializer::from_slice(&blob).into_iter::<Value>().take(PREVIEW_ROWS);
+            shown["preview"] = first.map_while(std::result::Result::ok).collect();
         } else {
             self.batches.files.new_folder(org, DATASETS, &dataset.id).await?.put(ITEMS, blob.into()).await?;
             let mut transaction = Transaction::new(org);
@@ -125,6 +142,21 @@ impl Sweeps {
             self.jobs.store.commit(&transaction).await?;
         }
         Ok(shown)
+    }
+
+    async fn import(&self, org: &str, new: NewDataset) -> Result<Contents> {
+        let file = match &new.file_id {
+            Some(id) => self.whole_file(org, id).await?,
+            None => Vec::new(),
+        };
+        let reading = tokio::task::spawn_blocking(move || {
+            let (mut imported, mut blob) = (new.read(&file)?, Vec::new());
+            let all = std::mem::take(&mut imported.items);
+            let (items, with_expected_output) = (all.len(), all.iter().filter(|item| item.has_expected()).count());
+            all.into_iter().try_for_each(|item| push_line(&mut blob, &item))?;
+            Ok(Contents { blob, items, with_expected_output, imported, skipped_logs: 0 })
+        });
+        reading.await.map_err(|_| BatchError::Stopping)?
     }
 
     async fn whole_file(&self, org: &str, id: &str) -> Result<Vec<u8>> {
@@ -172,6 +204,22 @@ impl Sweeps {
             items.push(((first + items.len()).to_string(), item));
         }
         Ok(List::new(items, limit))
+    }
+
+    /// The id of the dataset with this id, or else of the newest with this name.
+    pub(crate) async fn find_dataset(&self, org: &str, name: &str) -> Result<Option<String>> {
+        let (mut found, mut after) =
+            (load::<Dataset>(&self.jobs.store, org, DATASETS, name).await?.map(|it| it.0.id), None);
+        while found.is_none() {
+            let page = self.list_datasets(org, after, 1000).await?;
+            let id = |dataset: &Value| dataset["id"].as_str().map(str::to_owned);
+            found = page.data.iter().find(|dataset| dataset["name"] == name).and_then(id);
+            after = page.data.last().and_then(id);
+            if !page.has_more {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     pub(crate) async fn read_dataset(&self, org: &str, id: &str) -> Result<JsonLines> {

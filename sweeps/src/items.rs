@@ -36,6 +36,7 @@ struct ShownAnswer {
     latency_seconds: Option<f64>,
     cost: Option<Money>,
     reused: bool,
+    baseline: bool,
     error: Option<Failed>,
 }
 
@@ -55,10 +56,14 @@ impl Sweeps {
         let (mut lines, mut rows) = (sweep.rows_from(&folder, offset), Vec::new());
         for position in first / ROWS_PER_OFFSET * ROWS_PER_OFFSET..=first + limit {
             let Some(Row { item, repeats, .. }) = lines.next().await? else { break };
-            let status = |reference_only| if reference_only && item.stands_alone() { "not_asked" } else { "pending" };
+            let is_spared = |lane: &crate::sweep::SweptLane| {
+                lane.reference_only && item.stands_alone() || lane.baseline.is_some() && item.baseline.is_none()
+            };
             let blank = |lane: &crate::sweep::SweptLane| ShownAnswer {
                 lane_key: lane.key.to_string(),
-                status: status(lane.reference_only),
+                status: if is_spared(lane) { "not_asked" } else { "pending" },
+                baseline: lane.baseline.is_some(),
+                cost: lane.baseline.and(item.baseline.as_ref()).and_then(|baseline| baseline.cost),
                 ..ShownAnswer::default()
             };
             let lanes = sweep.lanes.iter().map(blank).collect();
@@ -92,7 +97,9 @@ impl ShownAnswer {
                 self.tool_calls = Some(calls.collect()).filter(|_| !answer.tool_calls.is_empty());
                 self.latency_seconds = answered.latency().map(|latency| latency.as_secs_f64());
                 (self.status, self.output) = ("answered", Some(answer.text));
-                (self.cost, self.reused) = (answered.cost, answered.reused);
+                if !self.baseline {
+                    (self.cost, self.reused) = (answered.cost, answered.reused);
+                }
             }
             Fact::Failed(failed) => (self.status, self.error) = ("failed", Some(failed)),
             Fact::Scored(scored) => {

@@ -4,8 +4,10 @@
 //! As the batch saves results, `marking` grades them and publishes each lane that has finished. `scorecard` and
 //! `items` report on it.
 
+mod checkups;
 mod dataset;
 mod error;
+mod from_logs;
 mod items;
 mod journal;
 mod lines;

@@ -9,11 +9,13 @@ use crate::error::Result;
 use crate::marking::Tally;
 use crate::sweep::{Sweep, SweptLane};
 
+const NOT_EVIDENCE: &str = "Those are logged answers, which admit no lane.";
+
 struct Line<'a> {
     lane: &'a SweptLane,
     tally: &'a Tally,
     spend: LaneTally,
-    /// What its reused answers would cost today.
+    /// What its reused answers would cost today, or what a baseline's did cost.
     spared: Money,
 }
 
@@ -30,6 +32,9 @@ impl Sweeps {
         let tallies = self.summary(org, &sweep).await.map_err(crate::Error::from)?.lanes;
         let (rules, snapshot) = (rules(&sweep.eval_id)?, self.jobs.snapshot.load());
         let lines = sweep.lanes.iter().zip(&tallies).map(|(lane, tally)| {
+            if let Some(logged) = lane.baseline {
+                return Line { lane, tally, spend: LaneTally::default(), spared: logged.cost.unwrap_or_default() };
+            }
             // Priced one average call at a time, since a price's tiers go by the size of a call.
             let calls = u64::from(tally.reused);
             let mean = tally.reused_usage.mean(calls);
@@ -39,11 +44,11 @@ impl Sweeps {
         });
         let (unscored, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.lane.reference_only);
         let frontier = |cost: fn(&Line<'_>) -> Money| {
-            let positions =
-                pareto_frontier(lines.iter().map(|line| (cost(line), line.tally.grades.mean(Metric::Score))));
+            let score = |line: &Line<'_>| line.tally.grades.mean(Metric::Score).filter(|_| line.is_comparable(&sweep));
+            let positions = pareto_frontier(lines.iter().map(|line| (cost(line), score(line))));
             Vec::from_iter(positions.into_iter().filter_map(|position| Some(&*lines.get(position)?.lane.key)))
         };
-        let billed = frontier(|line| line.billed());
+        let billed = frontier(|line| if line.lane.baseline.is_some() { line.spared } else { line.billed() });
         let lanes = lines.iter().map(|line| line.json(&sweep, &batch, rules, billed.contains(&&*line.lane.key)));
         let in_config = snapshot.config.evals.iter().any(|eval| *eval.id == sweep.eval_id && *eval.org == *org);
         let warnings = sweep.warnings.iter().cloned().chain(lines.iter().flat_map(Line::warnings));
@@ -80,6 +85,11 @@ impl Line<'_> {
         self.spend.actual_cost + self.spend.control_plane_fee
     }
 
+    /// A baseline is not if its cost is unknown, or is that of only some rows.
+    fn is_comparable(&self, sweep: &Sweep) -> bool {
+        self.lane.baseline.is_none_or(|logged| logged.cost.is_some() && self.lane.items == sweep.rows)
+    }
+
     fn status(&self, batch: &Batch) -> &str {
         match &self.tally.cut_short {
             Some(status) => status,
@@ -96,6 +106,10 @@ impl Line<'_> {
         let reason = match &tally.cut_short {
             Some(_) => format!("It was stopped ({status}) before it had answered every row, so it proves nothing."),
             None if status == "in_progress" => "It has yet to answer every row.".to_owned(),
+            None if lane.baseline.is_some() && Some(&*lane.key) == sweep.reference_key() => {
+                "Its logged answers are what the others are held to, so it passes every such comparison.".to_owned()
+            }
+            None if lane.baseline.is_some() => format!("{} {NOT_EVIDENCE}", evidence.reason(rules)),
             None if evidence.grades.count == 0 && Some(&*lane.key) == sweep.reference_key() && tally.answered > 0 => {
                 "It is the reference, and no row has an expected output to score it on.".to_owned()
             }
@@ -110,29 +124,29 @@ impl Line<'_> {
             "score_lower_bound": evidence.lower_bound(Metric::Score),
             "pass_rate": tally.grades.mean(Metric::PassRate),
             "sample_size": tally.grades.count,
-            "proven": is_complete && proven,
-            "rows_needed": evidence.rows_needed(rules).filter(|_| is_complete),
+            "proven": is_complete && proven && lane.baseline.is_none(),
+            "rows_needed": evidence.rows_needed(rules).filter(|_| is_complete && lane.baseline.is_none()),
             "reason": reason,
             "agreement": tally.calibration.and_then(|it| it.agreement.mean(metric)),
             "agreement_offset": evidence.calibration.and_then(|it| it.offset_at(rules.bar)),
             "item_count": lane.items,
             "finished_item_count": tally.answered + tally.errors,
-            "reused_item_count": tally.reused,
+            "reused_item_count": if lane.baseline.is_some() { 0 } else { tally.reused },
             "error_count": tally.errors,
             "last_error": tally.last_error,
             "retry_count": spend.retries,
             "ungradeable": tally.ungradeable,
-            "actual_cost": spend.actual_cost,
+            "actual_cost": lane.baseline.map_or(Some(spend.actual_cost), |logged| logged.cost),
             "control_plane_fee": spend.control_plane_fee,
             "billed_cost": self.billed(),
-            "cost_without_reuse": self.billed() + self.spared,
+            "cost_without_reuse": lane.baseline.map_or(Some(self.billed() + self.spared), |logged| logged.cost),
             "judge_cost": tally.judge_cost,
             "mean_latency_seconds": seconds(0),
             "p50_latency_seconds": seconds(1),
             "p95_latency_seconds": seconds(2),
             "on_pareto_frontier": on_frontier,
             "grader_scores": Map::from_iter(graders),
-            "baseline": false,
+            "baseline": lane.baseline.is_some(),
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use batches::records::load;
 use batches::{Batch, Batches, List};
 use jobs::Jobs;
+use logs::Logs;
 use serde_json::Value;
 use store::Page;
 use tokio::sync::Semaphore;
@@ -19,16 +20,17 @@ const MAX_TURNS: usize = 2;
 pub struct Sweeps {
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) batches: Arc<Batches>,
+    pub(crate) logs: Arc<Logs>,
     pub(crate) turns: Semaphore,
     pub(crate) desks: Desks,
 }
 
 impl Sweeps {
     /// It has to be made the follower of `batches`.
-    pub fn new(jobs: Arc<Jobs>, batches: Arc<Batches>) -> Arc<Self> {
+    pub fn new(jobs: Arc<Jobs>, batches: Arc<Batches>, logs: Arc<Logs>) -> Arc<Self> {
         let desks = Desks::default();
         jobs.spawn(desks.clone().clear_idle());
-        Arc::new(Self { jobs, batches, turns: Semaphore::new(MAX_TURNS), desks })
+        Arc::new(Self { jobs, batches, logs, turns: Semaphore::new(MAX_TURNS), desks })
     }
 
     pub async fn get(&self, org: &str, id: &str) -> Result<Value> {

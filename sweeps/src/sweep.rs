@@ -32,6 +32,9 @@ pub(crate) struct Sweep {
     pub(crate) screen: bool,
     pub(crate) publish: bool,
     pub(crate) restricted: bool,
+    /// No row is graded against another lane's answer.
+    pub(crate) stands_alone: bool,
+    pub(crate) is_diagnosis: bool,
     pub(crate) promoted_from: Option<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) setup_bytes: u64,
@@ -47,6 +50,14 @@ pub(crate) struct SweptLane {
     pub(crate) items: u32,
     /// A reference that was not asked for as a lane: it answers just the rows that need it, and is not scored.
     pub(crate) reference_only: bool,
+    /// Its answers came with the rows. It is graded, but never called or published.
+    pub(crate) baseline: Option<Logged>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(crate) struct Logged {
+    /// Of all its answers when they were given, if each is known.
+    pub(crate) cost: Option<Money>,
 }
 
 /// The record under a sweep's id.
@@ -101,6 +112,10 @@ impl Sweep {
         Some(&self.lanes.get(self.reference?)?.key)
     }
 
+    pub(crate) fn baseline_key(&self) -> Option<&str> {
+        self.lanes.iter().find(|lane| lane.baseline.is_some()).map(|lane| &*lane.key)
+    }
+
     pub(crate) async fn setup(&self, folder: &Folder) -> Result<Setup, Error> {
         Ok(serde_json::from_slice(&folder.get(SETUP, 0..self.setup_bytes).await?)?)
     }
@@ -117,6 +132,7 @@ impl Sweep {
             "eval_id": self.eval_id,
             "lanes": Vec::from_iter(self.lanes.iter().filter(|lane| !lane.reference_only).map(|lane| &lane.key)),
             "reference": self.reference_key(),
+            "baseline": self.baseline_key(),
             "row_count": self.rows,
             "repeated_row_count": self.repeated_rows,
             "item_count": self.lanes.iter().map(|lane| lane.items).sum::<u32>(),
@@ -133,6 +149,9 @@ impl Sweep {
         shared.split(' ').for_each(|name| shown[name] = of_batch[name].take());
         shown["id"] = json!(self.id);
         shown["batch_id"] = json!(batch.id);
+        let cause = if self.is_diagnosis { "alarm" } else { "renewal" };
+        shown["started_by"] =
+            json!(batch.terms.sponsor.as_ref().map(|it| json!({ "route": it.route, "cause": cause })));
         shown["final"] = batch.status.has_ended().into();
         shown["estimated_cost"] = json!(listing.estimated_cost);
         shown

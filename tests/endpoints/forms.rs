@@ -28,7 +28,8 @@ fn with_late_field(fields: &[(&str, &str)], audio: &[u8], (name, value): (&str, 
 async fn a_form_arrives_with_only_its_model_changed_and_its_gate_fields_removed() {
     let (models, gateway) = start("").await;
     let audio = Vec::from_iter((0..=255).cycle().take(100_000));
-    let fields = [("language", "nö"), ("routing_mode", "cheapest"), ("lanes[]", "sim:good-ear"), ("lanes[]", "sim:ear")];
+    let fields =
+        [("language", "nö"), ("routing_mode", "cheapest"), ("lanes[]", "sim:good-ear"), ("lanes[]", "sim:ear")];
     let body = with_late_field(&fields, &audio, ("model", "whisper-1"));
     let response = gateway.post(TRANSCRIPTIONS, body).multipart().await.ok();
     assert_eq!((response.served().0, response.header("x-lanekeeper-cost")), ("sim:ear", Some("0.0060")));
@@ -43,7 +44,9 @@ async fn a_form_arrives_with_only_its_model_changed_and_its_gate_fields_removed(
 #[tokio::test]
 async fn a_large_form_for_one_lane_is_not_held() {
     let (models, gateway) = start("limits = { max_body_bytes = 6_000_000, max_buffered_bytes = 16_000_000 }").await;
-    models.set("ear", |call| transcript(call, &format!("{:?}", call.form().iter().map(|it| it.1.len()).collect::<Vec<_>>())));
+    models.set("ear", |call| {
+        transcript(call, &format!("{:?}", call.form().iter().map(|it| it.1.len()).collect::<Vec<_>>()))
+    });
     let audio = vec![7; 20_000_000];
     let send = |fields, late| gateway.post(TRANSCRIPTIONS, with_late_field(fields, &audio, late)).multipart();
     assert_eq!(send(&[("model", "sim:ear")], ("language", "en")).await.ok().json()["text"], "[3, 20000000, 2, 0]");

@@ -96,7 +96,8 @@ async fn an_image_edit_cannot_name_a_file_of_another_owner() {
 async fn embeddings_run_as_a_batch_in_both_ways() {
     for way in ["calls", "native"] {
         let (models, gateway) = start(&format!("providers.sim.batch = '{way}'")).await;
-        let line = |id, url| json!({"custom_id": id, "method": "POST", "url": url, "body": {"model": "embed", "input": "a"}});
+        let line =
+            |id, url| json!({"custom_id": id, "method": "POST", "url": url, "body": {"model": "embed", "input": "a"}});
         let order = async |lines: [Value; 2]| {
             let request = gateway.order(format!("{}\n{}\n", lines[0], lines[1])).await;
             gateway.ended(&request.with(json!({"endpoint": "/v1/embeddings"})).await.ok().json()).await

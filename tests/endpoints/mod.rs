@@ -60,9 +60,7 @@ fn as_openai(call: &Call) -> Reply {
 
 fn completion(call: &Call) -> Reply {
     let usage = json!({"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100});
-    let body = |choices: Value, usage: &Value| {
-        json!({"id": "cmpl-1", "object": "text_completion", "created": 1, "model": "w", "choices": choices, "usage": usage})
-    };
+    let body = |choices: Value, usage: &Value| json!({"id": "cmpl-1", "object": "text_completion", "created": 1, "model": "w", "choices": choices, "usage": usage});
     let choice = |text: &str| json!([{"index": 0, "text": text, "finish_reason": "stop", "logprobs": null}]);
     if !call.stream {
         return Reply::json(body(choice("once upon"), &usage).to_string());
@@ -77,14 +75,17 @@ fn transcript(call: &Call, text: &str) -> Reply {
             json!({"type": "transcript.text.delta", "delta": text}),
             json!({"type": "transcript.text.done", "text": text}),
         ]),
-        Some("srt") => Reply::raw("text/plain", [format!("1\n00:00:00,000 --> 00:00:0{},000\n{text}\n", call.model.len())]),
+        Some("srt") => {
+            Reply::raw("text/plain", [format!("1\n00:00:00,000 --> 00:00:0{},000\n{text}\n", call.model.len())])
+        }
         _ => Reply::json(json!({"text": text, "usage": {"type": "duration", "seconds": 59.2}}).to_string()),
     }
 }
 
 fn image(call: &Call) -> Reply {
     let details = json!({"text_tokens": 100, "image_tokens": 1000});
-    let usage = json!({"input_tokens": 1100, "input_tokens_details": details, "output_tokens": 1000, "total_tokens": 2100});
+    let usage =
+        json!({"input_tokens": 1100, "input_tokens_details": details, "output_tokens": 1000, "total_tokens": 2100});
     if !call.stream {
         return Reply::json(json!({"created": 1, "data": [{"b64_json": "aW1n"}], "usage": usage}).to_string());
     }
@@ -103,7 +104,8 @@ async fn both_sdks_call_every_endpoint() {
     for (language, script) in [("python", "endpoints.py"), ("node", "endpoints.mjs")] {
         let (models, gateway) = start("").await;
         run_script(language, script, &format!("http://{}/v1", gateway.address)).await;
-        let paths = std::collections::BTreeSet::from_iter(models.calls().into_iter().map(|it| it.uri.path().to_owned()));
+        let paths =
+            std::collections::BTreeSet::from_iter(models.calls().into_iter().map(|it| it.uri.path().to_owned()));
         assert_eq!(paths.len(), 9, "{language} called only {paths:?}");
     }
 }

@@ -5,7 +5,8 @@ const STORES: &str = "/v1/vector_stores";
 async fn with_keys() -> (Models, Gateway) {
     let models = Models::start().await;
     models.set("", |_| Reply::json(r#"{"id":"vs_1"}"#).header("set-cookie", "a=b"));
-    let keys = "keys.admin = { secret_env = 'ADMIN', admin = true }\nkeys.wide = { secret_env = 'WIDE', passthrough = true }";
+    let keys =
+        "keys.admin = { secret_env = 'ADMIN', admin = true }\nkeys.wide = { secret_env = 'WIDE', passthrough = true }";
     let gateway = Config::new(&models).with(keys).env("ADMIN", "admin-secret").env("WIDE", "wide-secret").start().await;
     (models, gateway)
 }
@@ -24,13 +25,20 @@ async fn other_endpoints_pass_through_only_for_a_key_that_is_allowed() {
 
     gateway.get(&format!("{STORES}/vs_1")).method("DELETE").key("wide-secret").await.ok();
     assert_eq!(models.last_call().method, "DELETE");
-    gateway.get(STORES).key("wide-secret").header("x-lanekeeper-provider", "nobody").await.assert_error(404, "provider_not_found");
+    gateway
+        .get(STORES)
+        .key("wide-secret")
+        .header("x-lanekeeper-provider", "nobody")
+        .await
+        .assert_error(404, "provider_not_found");
 }
 
 #[tokio::test]
 async fn a_path_cannot_leave_the_api_or_slip_past_the_meter() {
     let (models, gateway) = with_keys().await;
-    for path in ["/v1/vector_stores/../chat/completions", "/v1//chat/completions", "/v1/chat/completions/", "/v1/x/%2E%2e/y"] {
+    for path in
+        ["/v1/vector_stores/../chat/completions", "/v1//chat/completions", "/v1/chat/completions/", "/v1/x/%2E%2e/y"]
+    {
         gateway.post(path, r#"{"model":"best"}"#).key("wide-secret").await.assert_error(404, "unknown_url");
     }
     assert!(models.calls().is_empty());

@@ -158,8 +158,16 @@ fn a_stream_cut_at_any_byte_is_relayed_and_read_alike() {
 fn the_streams_of_other_endpoints_cut_at_any_byte_are_read_alike() {
     let usage = r#""usage":{"input_tokens":3,"output_tokens":4}"#;
     let streams = [
-        (Endpoint::Completions, r#"{"choices":[{"text":"né"}]}"#, r#"{"choices":[{"finish_reason":"stop"}]}"#.to_owned()),
-        (Endpoint::Transcriptions, r#"{"delta":"né"}"#, format!(r#"{{"text":"né","type":"transcript.text.done",{usage}}}"#)),
+        (
+            Endpoint::Completions,
+            r#"{"choices":[{"text":"né"}]}"#,
+            r#"{"choices":[{"finish_reason":"stop"}]}"#.to_owned(),
+        ),
+        (
+            Endpoint::Transcriptions,
+            r#"{"delta":"né"}"#,
+            format!(r#"{{"text":"né","type":"transcript.text.done",{usage}}}"#),
+        ),
         (Endpoint::Speech, r#"{"audio":"AAAA"}"#, format!(r#"{{"type":"speech.audio.done",{usage}}}"#)),
         (Endpoint::ImageEdits, r#"{"b64_json":"AAAA"}"#, format!(r#"{{"type":"image_edit.completed",{usage}}}"#)),
     ];

@@ -152,7 +152,21 @@ impl Folder {
         Ok(self.blobs.objects.copy(&self.at(name), &other.at(name)).await?)
     }
 
-    pub(crate) async fn remove(&self) -> Result<()> {
+    /// Removes the blobs whose names are chosen.
+    pub async fn remove_blobs(&self, chosen: impl Fn(&str) -> bool) -> Result<()> {
+        let blobs: Vec<_> = self.blobs.objects.list(Some(&self.path)).try_collect().await?;
+        for blob in blobs {
+            if blob.location.filename().is_some_and(&chosen) {
+                match self.blobs.objects.delete(&blob.location).await {
+                    Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn remove(&self) -> Result<()> {
         if let Some(disk) = &self.blobs.disk {
             // A listing would miss the half-written files that a crash leaves.
             return match tokio::fs::remove_dir_all(disk.path_to_filesystem(&self.path)?).await {

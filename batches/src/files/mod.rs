@@ -53,12 +53,16 @@ impl Files {
         self.blobs.as_ref().ok_or(Error::Disabled("on Redis they need store.files_url, a place that every node shares"))
     }
 
+    pub fn is_on(&self) -> bool {
+        self.blobs.is_some()
+    }
+
     pub fn folder(&self, org: &str, id: &str) -> Result<Folder> {
         Ok(self.blobs()?.folder(org, id))
     }
 
     /// Refuses new work that a restart of the store would lose.
-    pub(crate) async fn check_writable(&self) -> Result<()> {
+    pub async fn check_writable(&self) -> Result<()> {
         self.blobs()?;
         let lossy = Error::Disabled("Redis reports neither persistence nor a replica, so a restart would lose them");
         if self.store.durable().await? { Ok(()) } else { Err(lossy) }

@@ -13,7 +13,7 @@ use upstream::{Call, Failure, Fault, Lane, Receipt, Whole};
 use wire::batch::InputLine;
 
 use super::MAX_UNSAVED;
-use super::driver::Run;
+use super::driver::{Run, Stop};
 use super::pace::Slot;
 use super::saver::Finished;
 use crate::ItemResult;
@@ -79,6 +79,10 @@ impl<'a> Attempts<'a> {
                     return Some(());
                 }
             };
+            if run.router.sponsor().is_some_and(|route| route.is_over_shadow_budget()) {
+                run.halt(Stop::OverShadowBudget);
+                return None;
+            }
             let failure = match self.call(&choice, &lane).await {
                 Ok(answer) => {
                     slot.answered(Instant::now());
@@ -154,7 +158,10 @@ impl<'a> Attempts<'a> {
     async fn call(&mut self, choice: &Choice<'_>, lane: &Arc<Lane>) -> Result<Whole, Box<Failure>> {
         let (request, buffers) = (&self.item.line.request, &self.run.batches.jobs.buffers);
         let call = Call { request, headers: &HeaderMap::new(), keep_answer: self.item.pick.is_some(), buffers };
+        let (route, sponsor) = (self.run.router.sponsor(), self.run.batch.terms.sponsor.as_ref());
+        let _held = route.as_ref().zip(sponsor).map(|(route, sponsor)| route.hold_shadow_budget(sponsor.cost_per_call));
         let meter = |receipt: Receipt| {
+            route.iter().for_each(|route| route.shadow_spend.charge(receipt.cost.unwrap_or_default()));
             self.finished.charges.push(Charge {
                 account: choice.account.clone(),
                 purpose: Purpose::Production,

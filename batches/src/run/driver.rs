@@ -46,6 +46,7 @@ pub(crate) enum Stop {
     Cancelled,
     Expired,
     OverBudget,
+    OverShadowBudget,
 }
 
 pub(super) struct Run {
@@ -233,7 +234,7 @@ impl Run {
     pub(super) fn payer(&self) -> Result<Arc<Caller>> {
         let keyless = || {
             let org = self.batches.jobs.snapshot.load().orgs.get(&self.batch.org)?.clone();
-            Some(Arc::new(Caller { key: None, org, rate_limit: Arc::default() }))
+            Some(Arc::new(Caller::keyless(org)))
         };
         self.router.caller().or_else(keyless).ok_or_else(|| Error::not_found("organization", &self.batch.org))
     }

@@ -120,6 +120,9 @@ impl Saver {
                 }
             }
         }
+        if let Some(route) = run.router.sponsor() {
+            charges.iter_mut().for_each(|it| (it.account.route, it.purpose) = (Some(route.clone()), Purpose::Shadow));
+        }
         self.tally(&results, &charges);
         drop(results);
         self.check_budget().await;

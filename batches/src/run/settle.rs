@@ -26,6 +26,7 @@ impl Stop {
             Self::OverBudget => {
                 ("budget_exceeded", "The batch cost more than estimated and used up the monthly budget.")
             }
+            Self::OverShadowBudget => ("budget_exceeded", "The route's shadow budget for this hour was used up."),
         }
     }
 }
@@ -79,7 +80,8 @@ pub(super) async fn settle(run: &Run, breakdown: Option<&str>) -> Result<()> {
 /// Gives the batch its last status, and says why.
 fn end(batch: &mut Batch, breakdown: Option<&str>, now: Timestamp) -> String {
     let cut_short = batch.progress.cut_short;
-    let over_budget = cut_short.filter(|stop| *stop == Stop::OverBudget).map(Stop::error);
+    let over_budget =
+        cut_short.filter(|stop| matches!(stop, Stop::OverBudget | Stop::OverShadowBudget)).map(Stop::error);
     if let Some((code, message)) = breakdown.map(|message| ("internal_error", message)).or(over_budget) {
         batch.problems.push(Problem { code: code.to_owned(), message: message.to_owned(), param: None, line: None });
     }

@@ -10,8 +10,17 @@ use crate::error::Result;
 use crate::values::is_token;
 use crate::{Key, Org};
 
-const KEYS: &[&str] =
-    &["secret_env", "org", "admin", "passthrough", "project", "requests_per_minute", "models", "privacy_tier"];
+const KEYS: &[&str] = &[
+    "secret_env",
+    "org",
+    "admin",
+    "passthrough",
+    "project",
+    "requests_per_minute",
+    "models",
+    "privacy_tier",
+    "capture_rate",
+];
 
 pub(crate) fn keys(root: &Table<'_>, context: &mut Context<'_>) -> Result<Vec<Arc<Key>>> {
     let mut owners = HashMap::new();
@@ -37,6 +46,7 @@ pub(crate) fn keys(root: &Table<'_>, context: &mut Context<'_>) -> Result<Vec<Ar
             requests_per_minute: (table.optional("requests_per_minute", |node| node.integer(1..=u32::MAX))?)
                 .and_then(NonZeroU32::new),
             models: table.optional("models", |node| node.list(|node| node.model().map(str::to_owned)))?,
+            capture_rate: super::capture::rate(&table, root)?,
             restricted: table.optional("privacy_tier", Node::restricted)?.unwrap_or_default(),
         }));
     }

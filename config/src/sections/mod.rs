@@ -1,6 +1,7 @@
 //! One module for each part of the file.
 
 pub(crate) mod access;
+pub(crate) mod capture;
 pub(crate) mod evals;
 pub(crate) mod lanes;
 mod matcher;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use policy::{Bar, Metric, Money, Rate, Rules};
 
 use super::lanes::Lanes;
-use super::{ByName, matcher};
+use super::{ByName, capture, matcher};
 use crate::context::Context;
 use crate::document::{Node, Table};
 use crate::error::Result;
@@ -53,7 +53,7 @@ pub(crate) fn read(
     let mut earlier = matcher::Earlier::default();
     let mut routes = Vec::new();
     for (name, node) in root.named("routes")? {
-        let route = Arc::new(route(node.named(name, "-_.:/@")?, &node.table(KEYS)?, lanes, &evals, &keys)?);
+        let route = Arc::new(route(node.named(name, "-_.:/@")?, &node.table(KEYS)?, root, lanes, &evals, &keys)?);
         let mut warn = |cause: &str| context.warnings.push(node.warning(cause));
         if let Some(first) = earlier.add(&route) {
             warn(&format!("never matches: the earlier route {:?} takes all of its traffic", first.name));
@@ -72,11 +72,11 @@ pub(crate) fn read(
 fn route(
     name: Arc<str>,
     table: &Table<'_>,
+    root: &Table<'_>,
     lanes: &mut Lanes<'_>,
     evals: &ByName<Eval>,
     keys: &ByName<Key>,
 ) -> Result<Route> {
-    refuse_capture(table)?;
     let org = super::org(table)?;
     let eval = table.required("eval", |node| node.reference("eval", evals))?;
     table.at("eval").ensure(
@@ -99,6 +99,8 @@ fn route(
         max_share: table.optional("max_share", |node| node.rate(1.0))?.unwrap_or(Rate::ONE),
         max_p95_latency: table.optional("max_p95_latency", Node::timeout)?,
         shadow_budget_per_hour: table.optional("shadow_budget_per_hour", Node::money)?,
+        capture_rate: capture::rate(table, root)?,
+        dataset: table.optional("dataset", |node| capture::needs_files(node, root).and(node.string()))?,
         restricted: table.optional("privacy_tier", Node::restricted)?.unwrap_or_default(),
     };
     let compares = route.alert_rate > Rate::ZERO && !route.restricted && route.eval.graders.needs_expectation();
@@ -111,12 +113,6 @@ fn route(
         "below 1 it needs a fallback lane, to serve the rest of the traffic",
     )?;
     Ok(route)
-}
-
-fn refuse_capture(table: &Table<'_>) -> Result<()> {
-    const CAUSE: &str = "this version cannot capture traffic or keep datasets";
-    table.optional("capture_rate", |node| node.ensure(node.number()? == 0.0, format_args!("must be 0: {CAUSE}")))?;
-    table.at("dataset").ensure(table.node.get("dataset").is_none(), format_args!("remove it: {CAUSE}"))
 }
 
 fn rules(table: &Table<'_>) -> Result<Rules> {

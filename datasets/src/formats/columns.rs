@@ -24,6 +24,7 @@ pub struct Columns {
     pub input: Option<String>,
     pub expected_output: Option<String>,
     pub customer_item_id: Option<String>,
+    pub baseline_output: Option<String>,
 }
 
 impl Columns {
@@ -105,6 +106,5 @@ fn take<'a>(
     role: &str,
 ) -> Result<Option<(&'a str, Json)>, String> {
     let Some(name) = named(row, chosen, usual, role)? else { return Ok(None) };
-    let position = row.0.get_index_of(name).or_else(|| row.names().position(|known| same_name(known, name)));
-    Ok(position.and_then(|position| row.0.shift_remove_index(position)).map(|(_, value)| (name, value)))
+    Ok(row.take(name).map(|value| (name, value)))
 }

@@ -11,7 +11,7 @@ pub use columns::Columns;
 use promptfoo::Promptfoo;
 
 use crate::row::{Row, json, parse, text};
-use crate::{Import, Item, PrivacyTier, Prompt};
+use crate::{Baseline, Import, Item, PrivacyTier, Prompt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,9 +77,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Also gives the reason why each assertion that it left out could not become a grader.
-    pub(crate) fn item(&self, row: Row) -> Result<(Item, Vec<String>), String> {
+    pub(crate) fn item(&self, mut row: Row) -> Result<(Item, Vec<String>), String> {
         let tier = privacy_tier(&row)?;
+        let baseline = Baseline::take(&mut row, self.import.columns.baseline_output.as_deref())?;
         let (mut item, left_out) = self.read(row)?;
+        item.baseline = baseline;
         // Whatever the format, a row that says it is restricted stays so.
         item.privacy_tier = tier.filter(|tier| *tier == PrivacyTier::Restricted).or(item.privacy_tier);
         Ok((item, left_out))
@@ -109,7 +111,7 @@ fn privacy_tier(row: &Row) -> Result<Option<PrivacyTier>, &'static str> {
 }
 
 /// The position is one in the row's text, which is not what the user sent.
-fn without_position(error: &serde_json::Error) -> String {
+pub(crate) fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
     message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned()
 }

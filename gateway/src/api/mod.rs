@@ -7,8 +7,9 @@ mod events;
 mod extract;
 mod files;
 mod lanes;
-mod price;
+mod logs;
 mod passthrough;
+mod price;
 mod routes;
 mod scorecards;
 mod sweeps;
@@ -38,12 +39,13 @@ type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
 pub(crate) struct Api {
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) batches: Arc<::batches::Batches>,
+    pub(crate) logs: Arc<::logs::Logs>,
     pub(crate) sweeps: Arc<::sweeps::Sweeps>,
     pub(crate) state: Arc<server::State>,
 }
 
 pub(crate) fn router(api: Api) -> Router {
-    Router::new()
+    let endpoints = Router::new()
         .route("/v1/models", get(lanes::models))
         .route("/v1/models/{*id}", get(lanes::model))
         .route("/v1/lanes", get(lanes::list))
@@ -55,6 +57,8 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/v1/evals/{id}", get(evals::get).delete(evals::delete))
         .route("/v1/evals/{id}/scorecard", get(scorecards::get))
         .route("/v1/events", get(events::list))
+        .route("/v1/logs", get(logs::list).delete(logs::delete_all))
+        .route("/v1/logs/{id}", get(logs::get).delete(logs::delete))
         .route("/v1/usage", get(usage::list))
         .route("/v1/files", get(files::list).post(files::create))
         .route("/v1/files/{id}", get(files::get).delete(files::delete))
@@ -79,7 +83,13 @@ pub(crate) fn router(api: Api) -> Router {
         .route("/metrics", get(metrics))
         .fallback(passthrough::unknown_path)
         .method_not_allowed_fallback(passthrough::wrong_method)
+        .with_state(api.clone());
+    // A route's name may have slashes, and a router cannot hold a pattern that goes on after such a name.
+    Router::new()
+        .route("/v1/routes/{name}/disagreements", get(logs::disagreements))
+        .method_not_allowed_fallback(passthrough::wrong_method)
         .with_state(api)
+        .fallback_service(endpoints)
 }
 
 async fn metrics(State(api): State<Api>, Member(caller): Member) -> impl IntoResponse {

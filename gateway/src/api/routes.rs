@@ -55,6 +55,7 @@ pub(super) async fn get(
 async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
     let config = &route.config;
     let books = if has_store { api.jobs.ledger.route_books(&org.name, &config.name).await.ok() } else { None };
+    let checkups = if has_store { api.sweeps.checkup_warnings(route).await } else { Vec::new() };
     let (verdict, blocks, findings) = (route.verdict.load(), org.blocks.load(), api.jobs.shadow.route_findings(route));
     let mut eval_gate = EvalGate::of_route(route, &verdict, &blocks);
     findings.obstacle.iter().for_each(|obstacle| eval_gate.explain(obstacle));
@@ -72,9 +73,11 @@ async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
         "reference": config.reference.as_ref().map(|lane| &lane.key),
         "fallback": config.fallback.as_ref().map(|lane| &lane.key),
         "max_share": config.max_share.get(),
+        "capture_rate": config.capture_rate.get(),
+        "dataset": config.dataset,
         "score_basis": if route.eval.config.graders.needs_expectation() { "agreement_with_reference" } else { "graders" },
         "reference_self_agreement": findings.reference_self_agreement,
-        "warnings": Vec::from_iter(hazards(org, route, &verdict).into_iter().chain(findings.warnings)),
+        "warnings": Vec::from_iter(hazards(org, route, &verdict).into_iter().chain(findings.warnings).chain(checkups)),
         "shadow": shadow(verdict.plan.rate, books.as_ref()),
         "requests": books.as_ref().map(|books| {
             json!({ "total": books.count("requests"), "estimated": books.count("estimated"), "unpriced": books.count("unpriced") })

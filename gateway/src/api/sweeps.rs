@@ -123,6 +123,7 @@ impl From<sweeps::Error> for ApiError {
             sweeps::Error::NoLanesToPromote { lanes, .. } => {
                 Self::new(http::StatusCode::CONFLICT, "no_lanes_to_promote", message).with("lanes", lanes.into())
             }
+            _ => Self::new(http::StatusCode::CONFLICT, "sweep_cannot_run", message),
         }
     }
 }

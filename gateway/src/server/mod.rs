@@ -13,6 +13,7 @@ use arc_swap::ArcSwapOption;
 use batches::Batches;
 use config::Config;
 use jobs::{Jobs, Setup};
+use logs::Logs;
 use pingora_runtime::NoStealRuntime;
 use routing::Snapshot;
 use secrecy::ExposeSecret;
@@ -33,6 +34,7 @@ pub(crate) struct Server {
     pub(crate) address: SocketAddr,
     pub(crate) jobs: Arc<Jobs>,
     batches: Arc<Batches>,
+    logs: Arc<Logs>,
     pub(crate) state: Arc<State>,
     listener: Listener,
     /// Dropping these ends their threads.
@@ -91,13 +93,21 @@ impl Server {
         let jobs = Jobs::start(Setup { snapshot, store, shadow_runtimes }).await;
         jobs.spawn(upstream::close_idle_connections());
         let batches = Batches::open(jobs.clone(), batch_runtime)?;
-        let sweeps = Sweeps::new(jobs.clone(), batches.clone());
+        let logs = Logs::start(jobs.clone(), batches.clone());
+        let sweeps = Sweeps::new(jobs.clone(), batches.clone(), logs.clone());
         batches.start(Some(sweeps.clone()));
-        let api = api::router(api::Api { jobs: jobs.clone(), batches: batches.clone(), sweeps, state: state.clone() });
+        jobs.spawn(sweeps.clone().keep_checking());
+        let api = api::router(api::Api {
+            jobs: jobs.clone(),
+            batches: batches.clone(),
+            logs: logs.clone(),
+            sweeps,
+            state: state.clone(),
+        });
         let proxy = Proxy { jobs: jobs.clone(), batches: batches.clone(), state: state.clone(), api, api_runtime };
         let listener = Listener::start(socket, proxy, workers, limits)?;
         tracing::info!(%address, workers = settings.workers, store = jobs.store.health().engine, "listening");
-        Ok(Self { address, jobs, batches, state, listener, _threads: threads })
+        Ok(Self { address, jobs, batches, logs, state, listener, _threads: threads })
     }
 
     /// Fails the readiness probe, goes on accepting for `drain_delay`, and waits for open requests.
@@ -116,6 +126,9 @@ impl Server {
         self.listener.close().await;
         self.batches.shut_down().await;
         self.jobs.shut_down().await;
+        if let Err(error) = self.logs.flush().await {
+            tracing::warn!(%error, "stopping with captured requests that could not be stored");
+        }
         tracing::info!("stopped");
     }
 }

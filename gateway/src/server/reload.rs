@@ -106,10 +106,12 @@ fn keep_fixed_settings(new: &mut Config, running: &Config) {
         ("server.workers", new.server.workers != running.server.workers),
         ("[store]", store(new) != store(running)),
         ("[limits]", new.limits != running.limits),
+        ("capture.queue_bytes", new.capture.queue_bytes != running.capture.queue_bytes),
         ("[telemetry]", new.telemetry != running.telemetry),
     ];
     let changed = changes.into_iter().filter(|(_, changed)| *changed);
     new.warnings.extend(changed.map(|(setting, _)| format!("{setting} has changed, which takes a restart")));
     (new.server.listen, new.server.workers) = (running.server.listen, running.server.workers);
+    new.capture.queue_bytes = running.capture.queue_bytes;
     (new.store, new.limits, new.telemetry) = (running.store.clone(), running.limits, running.telemetry.clone());
 }

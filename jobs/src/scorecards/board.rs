@@ -131,7 +131,8 @@ impl Board {
         let (lead, latency_limit) = (route.map(|it| it.config.rules), route.and_then(|it| it.config.max_p95_latency));
         let (mut changes, mut drifted_at) = (Vec::new(), None);
         let observe = |entry: &Entry, transition: Option<Transition>, card: &Scorecard| {
-            let change = |kind, reason| Change { kind, at: entry.at, cause: entry.id, reason };
+            let is_alarm = matches!(transition, Some(Transition::Drifted { .. }));
+            let change = |kind, reason| Change { kind, at: entry.at, cause: entry.id, reason, is_alarm };
             drifted_at = match (&transition, &entry.evidence) {
                 (Some(Transition::Drifted { .. }), _) => Some(entry.at),
                 // The answers that unseated it still say what it would; those before them do not.

@@ -7,7 +7,7 @@ use routing::{Route, Snapshot};
 use serde_json::json;
 
 use super::board::Board;
-use crate::Event;
+use crate::{Checkup, Event};
 
 /// Nodes reload at different moments. Within this long, what they each see is one event.
 const ROLLOUT: Duration = Duration::from_mins(10);
@@ -22,6 +22,7 @@ pub(super) struct Change {
     pub(super) at: Timestamp,
     pub(super) cause: u64,
     pub(super) reason: String,
+    pub(super) is_alarm: bool,
 }
 
 impl Board {
@@ -40,7 +41,7 @@ impl Board {
                 self.report(
                     position,
                     lane,
-                    Change { kind: Some("lane.stale"), at, cause: 0, reason: standing.reason },
+                    Change { kind: Some("lane.stale"), at, cause: 0, reason: standing.reason, is_alarm: false },
                     true,
                 );
             }
@@ -54,7 +55,13 @@ impl Board {
         if let Some(kind) = change.kind {
             let (name, eval_id) = (&route.config.name, &route.eval.config.id);
             let data = json!({ "route": name, "eval_id": eval_id, "lane_key": lane.key, "reason": change.reason });
-            self.events.push(Event::new(&route.config.org, kind, change.at, &cause, data));
+            let mut event = Event::new(&route.config.org, kind, change.at, &cause, data);
+            if change.is_alarm && route.config.dataset.is_some() {
+                let alarm = Some(change.at);
+                event.checkup = Some(Checkup { route: name.clone(), lane: lane.key.clone(), log: log.clone(), alarm });
+                (event.data["diagnosis"], event.data["diagnosis_status"]) = (json!(null), json!("pending"));
+            }
+            self.events.push(event);
         }
         if is_latest && change.kind != Some("lane.admitted") {
             self.events.extend(fallback_event(route, &lane.key, change.at, &cause, &change.reason));

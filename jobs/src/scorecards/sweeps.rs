@@ -34,6 +34,18 @@ impl Scorecards {
         self.sync(true).await
     }
 
+    /// Adds an entry for just one log to a transaction, which is for [`Self::commit_with_entries`].
+    pub fn append(transaction: &mut Transaction, log: &str, entry: &Entry) {
+        transaction.append(log, vec![json(entry)], None).expire_log(log, RETENTION).notify(VERDICTS_TOPIC);
+    }
+
+    pub async fn commit_with_entries(&self, transaction: &Transaction) -> Result<(), StoreError> {
+        let committed = self.store.commit(transaction).await;
+        // Even if the outcome is unknown. A sync that fails makes the next one a full one.
+        let _ = self.sync(true).await;
+        committed
+    }
+
     /// Gives every route the sweeps that were published without it.
     pub(crate) async fn deliver_sweeps(&self, org: &Org) -> Result<(), StoreError> {
         if self.store.list(&org.name, COLLECTION, Page { limit: 1, ..Page::default() }).await?.is_empty() {

@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use upstream::{Buffers, Fault, Outcome, Receipt};
 use wire::Request;
 
-use crate::{Charge, Jobs};
+use crate::{Charge, Jobs, LogId};
 pub use watch::Findings;
 use watch::Watch;
 
@@ -49,6 +49,8 @@ pub(crate) struct Sampled {
     mirrors: Vec<Mirror>,
     /// The answer that the client got, after the rejection that led to it if there was one.
     pub(crate) served: Vec<Served>,
+    /// Its place in the logs, if it was captured.
+    pub(crate) logged: Option<LogId>,
     /// A batch bounds its own memory.
     _room: Option<OwnedSemaphorePermit>,
 }
@@ -80,7 +82,7 @@ impl Sampled {
         mirrors: Vec<Mirror>,
         room: Option<OwnedSemaphorePermit>,
     ) -> Self {
-        Self { request, conversation, mirrors, served: Vec::new(), _room: room }
+        Self { request, conversation, mirrors, served: Vec::new(), logged: None, _room: room }
     }
 }
 

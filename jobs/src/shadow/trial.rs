@@ -253,6 +253,9 @@ impl Trial<'_, '_> {
     }
 
     fn score(&self, Served { receipt, at }: &Served, grade: Grade, reference: Option<&Served>) {
+        if let Some((route, request)) = self.route.zip(self.sampled.logged).filter(|_| !grade.passed) {
+            self.jobs.capture_disagreement(route, request, grade, receipt, reference.map(|it| &it.receipt));
+        }
         let blind = {
             let mut watch = self.watch.lock();
             watch.blindness.scored();

@@ -1,5 +1,6 @@
 //! A scorecard is a fold over a log: the same entries in the same order give the same verdict on every node.
 
+mod diagnosis;
 mod entry;
 mod habits;
 mod log;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use diagnosis::{Acquittal, Culprit, Diagnosis, Showing, diagnose};
 pub use entry::{Entry, Evidence, Sample};
 pub use habits::Profile;
 pub use log::{Log, Point};
@@ -50,6 +52,8 @@ pub struct Scorecard {
     swept: Option<Swept>,
     /// When the answers of the last sweep that unseated the lane began. Older ones cannot bring it back.
     unseated_since: Timestamp,
+    /// Live scores from before this are ignored, since a diagnosis found the reference unfit to judge by.
+    excused_until: Timestamp,
     /// One for each reference.
     calibrations: Vec<Calibration>,
     /// Of the latest live score.
@@ -108,6 +112,7 @@ impl Scorecard {
             habits: Habits::default(),
             swept: None,
             unseated_since: Timestamp::default(),
+            excused_until: Timestamp::default(),
             calibrations: Vec::new(),
             reference: None,
         }
@@ -124,7 +129,12 @@ impl Scorecard {
 
     /// Folds in the next entry. Repeated ids are for [`Log`] to keep out.
     pub fn push(&mut self, entry: &Entry) -> Option<Transition> {
-        if entry.at < self.cutoff {
+        let counts_from = match &entry.evidence {
+            Evidence::Live(_) => self.cutoff.max(self.excused_until),
+            Evidence::Sweep(swept) if swept.acquittal.is_some() => Timestamp::default(),
+            _ => self.cutoff,
+        };
+        if entry.at < counts_from {
             return None;
         }
         if let Some(newest) = self.newest.filter(|_| self.is_stale(entry.at)) {

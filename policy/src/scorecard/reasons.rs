@@ -6,6 +6,7 @@ use super::{Finding, Phase, Scorecard, Swept, Tally};
 use crate::{Bar, Metric, Rules};
 
 pub(super) const NEVER_MEASURED: &str = "It has never been measured.";
+pub(super) const EXCUSED: &str = " Its live scores are set aside for now, because the reference was found at fault.";
 const BLIND: &str = "Too little of the route's traffic is known to be gradeable, so no lane is newly admitted.";
 
 pub(super) fn admitted(tally: Tally, bar: Bar) -> String {
@@ -105,7 +106,7 @@ impl Scorecard {
     }
 }
 
-fn summary(tally: Tally, bar: Bar) -> String {
+pub(super) fn summary(tally: Tally, bar: Bar) -> String {
     let metric = match bar.metric() {
         Metric::Score => "mean score",
         Metric::PassRate => "pass rate",
@@ -114,7 +115,7 @@ fn summary(tally: Tally, bar: Bar) -> String {
 }
 
 /// Rounded down, so that a mean just below the bar never reads as equal to it.
-fn figure(value: f64) -> String {
+pub(super) fn figure(value: f64) -> String {
     format!("{:.3}", (value * 1000.0 + 1e-9).floor() / 1000.0)
 }
 

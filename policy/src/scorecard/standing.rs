@@ -135,7 +135,7 @@ impl Scorecard {
             offset,
             sample_size: shown.count,
             computed_at,
-            reason: self.reason(),
+            reason: self.reason() + if now < self.excused_until { reasons::EXCUSED } else { "" },
             suspicious: self.suspicious(),
             promising: admissible && above_bar && PROMISING_SAMPLES.contains(&fresh.count),
             stale_at,

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audition, Detector, Phase, Scorecard, Tally, Transition, Z_95, reasons, wilson};
+use super::{Acquittal, Audition, Detector, Phase, Scorecard, Tally, Transition, Z_95, reasons, wilson};
 use crate::{Bar, Grade, Metric, Rules, Timestamp, Usage};
 
 /// Past one lost row in this many, the rows that were answered may be only the easy ones.
@@ -37,6 +37,8 @@ pub struct Swept {
     pub usage: Usage,
     pub p95_latency_ms: u32,
     pub calibration: Option<Calibration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acquittal: Option<Acquittal>,
 }
 
 /// Three gradings of the same rows, which show how far agreeing with a reference differs from being right.
@@ -135,7 +137,7 @@ impl Swept {
         reasons::swept(self, rules)
     }
 
-    pub(super) fn lost_too_many(&self) -> bool {
+    pub fn lost_too_many(&self) -> bool {
         self.lost.saturating_mul(TOLERATED_LOSS) > self.grades.count.saturating_add(self.lost)
     }
 
@@ -160,7 +162,8 @@ impl Scorecard {
         let repeated = at <= self.cutoff && self.swept.as_ref().is_some_and(|held| held.grades == swept.grades);
         let drifted = matches!(self.phase, Phase::Drifted(_));
         let predates_drift = drifted && self.last_alarm.is_some_and(|alarm| swept.since < alarm.at);
-        let outdated = predates_drift || swept.since < self.unseated_since;
+        // A drifted lane goes on auditioning, so a faulty reference goes on setting off alarms.
+        let outdated = predates_drift && swept.acquittal.is_none() || swept.since < self.unseated_since;
         if repeated || outdated || finding == Finding::Inconclusive && was_admitted {
             return None;
         }
@@ -171,13 +174,14 @@ impl Scorecard {
             return None;
         }
         (self.audition, self.detector) = (Audition::default(), Detector::default());
-        (self.cutoff, self.condemned, self.blind) = (at, Tally::default(), false);
+        (self.cutoff, self.condemned, self.blind) = (self.cutoff.max(at), Tally::default(), false);
         let reason = self.with_caveat(swept.reason(self.rules));
         if finding == Finding::Proven {
             self.admit();
+            self.excused_until = swept.acquittal.map_or(self.excused_until, |it| at + it.excused_for);
             (!was_admitted).then_some(Transition::Admitted { reason })
         } else {
-            self.phase = Phase::Unproven;
+            (self.phase, self.excused_until) = (Phase::Unproven, Timestamp::default());
             if was_admitted {
                 self.unseated_since = swept.since;
             }

@@ -1,6 +1,7 @@
 //! The crate's behaviour, through its public interface.
 #![cfg(test)]
 
+mod diagnosis;
 mod log;
 mod money;
 mod plan;

@@ -4,13 +4,13 @@ use super::*;
 
 const REFERENCE: &str = "7777";
 
-fn grades(passed: u64, rows: u64) -> Grades {
+pub(super) fn grades(passed: u64, rows: u64) -> Grades {
     let mut grades = Grades::default();
     (0..rows).for_each(|row| grades.push(sample(row < passed).grade));
     grades
 }
 
-fn swept(passed: u64, rows: u64) -> Swept {
+pub(super) fn swept(passed: u64, rows: u64) -> Swept {
     Swept { grades: grades(passed, rows), since: START, ..Swept::default() }
 }
 
@@ -25,7 +25,7 @@ fn calibrated(right: u64, agreeing: u64, reference_right: u64) -> Swept {
     Swept { calibration: Some(calibration), ..swept(right, 1000) }
 }
 
-fn publish(card: &mut Scorecard, at: Timestamp, swept: Swept) -> Option<Transition> {
+pub(super) fn publish(card: &mut Scorecard, at: Timestamp, swept: Swept) -> Option<Transition> {
     card.push(&Entry { id: 0, at, evidence: Evidence::Sweep(Box::new(swept)) })
 }
 

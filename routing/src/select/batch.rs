@@ -55,7 +55,7 @@ impl Account {
                 Promise::Gated { fallback: (gate == Gate::Fallback).then(|| lane.clone()) }
             }
         };
-        Self { route: route.and_then(|name| caller.org.route(name)).cloned(), caller, promise }
+        Self { route: route.and_then(|name| caller.org.route(name)).cloned(), caller, promise, captured: false }
     }
 
     fn own_gate(&self, fields: Option<&GateFields>) -> Option<(&Arc<Eval>, Rules)> {

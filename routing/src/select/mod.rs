@@ -5,8 +5,10 @@ mod requested;
 mod routed;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use http::HeaderMap;
+use policy::Rate;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use upstream::Lane;
@@ -43,6 +45,8 @@ pub struct Account {
     pub caller: Arc<Caller>,
     pub route: Option<Arc<Route>>,
     pub promise: Promise,
+    /// It was sampled for the logs, which take it unless it is restricted.
+    pub captured: bool,
 }
 
 /// What a request was promised about its lanes.
@@ -96,6 +100,10 @@ impl Snapshot {
             (None, Some(fields)) if fields.routing_mode.is_some() => requested::select(&self.lanes, caller, fields)?,
             (None, _) => self.pinned(caller, ask)?,
         };
+        if position.is_none() && selection.account.route.is_none() && caller.capture_rate() > Rate::ZERO {
+            let k = caller.org.capturable.fetch_add(1, Relaxed);
+            selection.account.captured = policy::sampled(k, caller.capture_rate());
+        }
         selection.restricted |= caller.is_restricted() || ask.fields.is_some_and(|fields| fields.restricted);
         if let Some((sampling, fields)) = sampling.zip(ask.fields) {
             requested::sample(&self.lanes, &mut selection, sampling, fields, position.is_some())?;
@@ -142,7 +150,7 @@ impl Selection {
 
 impl Account {
     fn ungated(caller: &Arc<Caller>) -> Self {
-        Self { caller: caller.clone(), route: None, promise: Promise::Ungated }
+        Self { caller: caller.clone(), route: None, promise: Promise::Ungated, captured: false }
     }
 }
 

@@ -41,7 +41,11 @@ pub(super) fn select(
     })?;
 
     let fallback = fallback.filter(|_| !fallback_passed).cloned();
-    let account = Account { caller: caller.clone(), route: Some(route.clone()), promise: Promise::Gated { fallback } };
+    // By the same count as mirroring, so that as many requests as possible are both mirrored and captured.
+    let captured = position.is_none()
+        && [config.capture_rate, caller.capture_rate()].into_iter().any(|rate| policy::sampled(k, rate));
+    let account =
+        Account { caller: caller.clone(), route: Some(route.clone()), promise: Promise::Gated { fallback }, captured };
     let mut selection = Selection { restricted: config.restricted, ..Selection::new(passed, last_resort, account) };
     if position.is_none() && policy::sampled(k, verdict.plan.rate) {
         selection.mirrors.push(Mirror::Route(route.clone()));

@@ -11,12 +11,18 @@ pub(crate) struct Key {
     graders: Vec<GraderSpec>,
     /// Of its request, unless its answers must not be reused.
     pub(super) reusable_as: Option<String>,
+    pub(super) has_baseline: bool,
 }
 
 impl Key {
     pub(crate) fn of(row: &Row) -> Self {
         let reusable_as = (!row.restricted).then(|| row.digest.clone());
-        Self { expected: row.item.expected(), graders: row.item.graders.clone(), reusable_as }
+        Self {
+            expected: row.item.expected(),
+            graders: row.item.graders.clone(),
+            reusable_as,
+            has_baseline: row.item.baseline.is_some(),
+        }
     }
 
     pub(super) fn has_expected(&self) -> bool {

@@ -57,7 +57,11 @@ impl Follower for Sweeps {
 
     fn settling<'a>(&'a self, batch: &'a Batch, transaction: &'a mut Transaction) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let id = Sweep::of(batch)?.id;
+            let sweep = Sweep::of(batch)?;
+            if !sweep.is_diagnosis {
+                self.keep_yardsticks(&batch.org, &sweep, transaction).await?;
+            }
+            let id = sweep.id;
             self.desks.take(&id);
             for collection in [SWEEPS, SUMMARIES] {
                 if let Some(record) = self.jobs.store.get(&batch.org, collection, &id).await? {
@@ -154,22 +158,26 @@ impl Sweeps {
         };
         for ((lane, tally), published) in sweep.lanes.iter().zip(&desk.sheet.tallies).zip(&mut desk.published) {
             // The rows that a stopped lane got to are the first ones, which are no fair sample.
-            let counts = tally.is_finished(lane.items) && tally.cut_short.is_none();
+            let counts = tally.is_finished(lane.items) && tally.cut_short.is_none() && lane.baseline.is_none();
             let evidence = tally.evidence(sweep.screen);
             let is_calibrated = evidence.calibration.is_some();
             if counts
                 && (evidence.grades.count > 0 || evidence.unknown_field.is_some())
                 && !std::mem::replace(&mut published[usize::from(is_calibrated)], true)
             {
-                let id = digest(&[sweep.id.as_bytes(), &[is_calibrated.into()]]);
-                let id = u64::from_str_radix(&format!("{id:.16}"), 16).unwrap_or_default();
-                let entry =
-                    Entry { id, at: tally.times.unwrap_or_default().1, evidence: Evidence::Sweep(evidence.into()) };
+                let id = entry_id(sweep, is_calibrated);
+                let entry = Entry { id, at: tally.newest(), evidence: Evidence::Sweep(evidence.into()) };
                 patiently(|| async { Ok(self.jobs.scorecards.publish_sweep(&org, &lane.log, &entry).await?) }).await?;
             }
         }
         Ok(())
     }
+}
+
+/// The same on every node, so that a result counts once in a lane's log.
+pub(crate) fn entry_id(sweep: &Sweep, is_calibrated: bool) -> u64 {
+    let id = digest(&[sweep.id.as_bytes(), &[is_calibrated.into()]]);
+    u64::from_str_radix(&format!("{id:.16}"), 16).unwrap_or_default()
 }
 
 /// The answers in hand are paid for, so a short outage is waited out.

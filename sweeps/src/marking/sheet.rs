@@ -61,8 +61,8 @@ impl Sheet {
                 if is_reference {
                     self.references.insert(cell.row, Reference { answer: completion.answer.clone(), grade: None });
                 }
-                // A reference's agreement with itself is not evidence.
-                if !is_reference || key.stands_alone() {
+                // A reference's agreement with itself is not evidence. A baseline's score never is.
+                if !is_reference || key.stands_alone() || self.sweep.lanes[cell.lane].baseline.is_some() {
                     tally.unmarked += 1;
                     self.open.insert(cell, Open { answer: completion.answer, grade: None });
                 }
@@ -75,7 +75,8 @@ impl Sheet {
                 tally.score(scored);
                 tally.unmarked = tally.unmarked.saturating_sub(1);
                 let reference = self.sweep.reference.and_then(|position| self.sweep.lanes.get(position));
-                let calibrates = key.has_expected() && reference.is_some_and(|lane| !lane.reference_only);
+                let calibrates =
+                    key.has_expected() && reference.is_some_and(|lane| !lane.reference_only && lane.baseline.is_none());
                 if is_reference {
                     self.references.entry(cell.row).or_default().grade = Some(scored.grade);
                 }
@@ -110,13 +111,19 @@ impl Sheet {
     /// Those of a lane's cells in these rows that have all that the step needs.
     pub(super) fn ready(&self, step: Step, lane: usize, rows: &[usize]) -> Vec<Cell> {
         let is_ready = |cell: &Cell| {
-            let has_reference = self.references.contains_key(&cell.row);
+            let has_reference = self.references.contains_key(&cell.row) || self.lacks_reference(cell.row);
             self.open.get(cell).is_some_and(|open| match step {
                 Step::Mark => open.grade.is_none() && (has_reference || !self.needs_reference(cell.row)),
                 Step::Compare => open.grade.is_some() && has_reference,
             })
         };
         rows.iter().map(|&row| Cell { lane, row }).filter(is_ready).collect()
+    }
+
+    /// The reference is the baseline, and has no answer to this row.
+    fn lacks_reference(&self, row: usize) -> bool {
+        let reference = self.sweep.reference.and_then(|position| self.sweep.lanes.get(position));
+        reference.is_some_and(|lane| lane.baseline.is_some()) && self.keys.get(row).is_some_and(|key| !key.has_baseline)
     }
 
     fn needs_reference(&self, row: usize) -> bool {

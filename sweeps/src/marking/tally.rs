@@ -98,6 +98,11 @@ impl Tally {
         self.unknown_field = field_paths.find(|path| was_read && !applied(path)).map(str::to_owned);
     }
 
+    /// The time of its last answer.
+    pub(crate) fn newest(&self) -> Timestamp {
+        self.times.unwrap_or_default().1
+    }
+
     pub(crate) fn is_finished(&self, items: u32) -> bool {
         self.answered + self.errors >= items && self.unmarked == 0
     }
@@ -121,6 +126,7 @@ impl Tally {
             usage: self.usage.mean(self.answered.into()),
             p95_latency_ms: self.latency.map_or(0, |[.., p95]| p95),
             calibration: self.calibration.filter(|_| self.uncompared == 0),
+            acquittal: None,
         }
     }
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use upstream::Lane;
 use wire::Media;
 
+use super::baseline::BaselineLane;
 use super::rows::{Questions, TYPICAL_OUTPUT_TOKENS};
 use crate::error::{Error, Result};
 
@@ -57,15 +58,16 @@ impl<'a> Chooser<'a> {
         if self.chosen.is_empty() { Err(Error::NoLanesToPromote { min_score, lanes }) } else { Ok(()) }
     }
 
-    /// Selectors go last, so that they never pick a lane that is also named.
-    pub(super) async fn choose(&mut self, names: &[String]) -> Result<Vec<Arc<Lane>>> {
+    /// Selectors go last, so that they never pick a lane that is also named. The baseline's is never run again.
+    pub(super) async fn choose(&mut self, names: &[String], baseline: Option<&BaselineLane>) -> Result<Vec<Arc<Lane>>> {
         let too_many = || Error::invalid("lanes", format_args!("must come to between 1 and {MAX_LANES} lanes"));
         if names.len() > MAX_LANES {
             return Err(too_many());
         }
         let is_selector = |name: &&String| name.starts_with(AUTO) && self.snapshot.lanes.split(name).is_none();
         let (selectors, others): (Vec<_>, Vec<_>) = names.iter().partition(is_selector);
-        for name in others {
+        let is_logged = |name: &str| baseline.is_some_and(|baseline| baseline.is_named(name));
+        for name in others.into_iter().filter(|name| !is_logged(name)) {
             let lane = match self.snapshot.config.providers.contains_key(&**name) {
                 true => self.cheapest(Some(name)).await?.into_iter().next().ok_or_else(|| nothing_for(name))?,
                 false => self.named("lanes", name)?,
@@ -84,10 +86,14 @@ impl<'a> Chooser<'a> {
             if lanes.is_empty() {
                 return Err(nothing_for(selector));
             }
-            lanes.retain(|lane| self.chosen.iter().all(|known| known.key != lane.key));
+            lanes.retain(|lane| !is_logged(&lane.key) && self.chosen.iter().all(|known| known.key != lane.key));
             self.chosen.extend(lanes.into_iter().take(count));
         }
-        (1..=MAX_LANES).contains(&self.chosen.len()).then(|| self.chosen.clone()).ok_or_else(too_many)
+        self.chosen.retain(|lane| !is_logged(&lane.key));
+        (usize::from(baseline.is_none())..=MAX_LANES)
+            .contains(&self.chosen.len())
+            .then(|| self.chosen.clone())
+            .ok_or_else(too_many)
     }
 
     pub(super) fn named(&self, field: &str, name: &str) -> Result<Arc<Lane>> {

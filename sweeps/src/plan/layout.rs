@@ -23,7 +23,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub(super) struct Layout {
     pub(super) sweep: Sweep,
     pub(super) questions: Questions,
-    /// One for each of the sweep's lanes.
+    /// One for each of the sweep's lanes but the baseline, which is last.
     pub(super) tracks: Vec<Track>,
 }
 
@@ -46,7 +46,10 @@ impl Layout {
     pub(super) fn lines(self: Arc<Self>) -> Content {
         let cells =
             self.tracks.iter().enumerate().flat_map(|(lane, it)| it.rows.iter().map(move |&row| Cell { lane, row }));
-        let mut cells = Vec::from_iter(cells).into_iter();
+        // The baseline goes first, since the others may be graded against it.
+        let (lane, rows) = (self.tracks.len(), 0..self.questions.rows.len());
+        let logged = rows.filter(|_| lane < self.sweep.lanes.len()).map(|row| Cell { lane, row });
+        let mut cells = Vec::from_iter(logged.chain(cells)).into_iter();
         let chunks = std::iter::from_fn(move || {
             let mut chunk = Vec::new();
             while chunk.len() < CHUNK_BYTES
@@ -62,6 +65,10 @@ impl Layout {
     }
 
     fn write_line(&self, file: &mut Vec<u8>, cell: Cell) -> Result<(), Error> {
+        if cell.lane == self.tracks.len() {
+            let (row, key) = (&self.questions.rows[cell.row], &self.sweep.lanes[cell.lane].key);
+            return super::baseline::write_line(file, &custom_id(self.sweep.number(cell), row), key, row);
+        }
         let (track, row, ask) =
             (&self.tracks[cell.lane], &self.questions.rows[cell.row], &self.questions.requests[cell.row]);
         let model = format!(r#"{{"model":{},"#, json!(track.lane.key));

@@ -1,5 +1,7 @@
 //! From a request for a sweep to its batch.
 
+mod automatic;
+mod baseline;
 mod lanes;
 mod layout;
 mod rows;
@@ -19,6 +21,8 @@ use crate::Sweeps;
 use crate::error::{Error, Result};
 use crate::lines::push_line;
 use crate::sweep::{ROWS, ROWS_PER_OFFSET, SETUP, SWEEPS, Setup, Sweep, SweptLane};
+pub(crate) use automatic::Automatic;
+use baseline::BaselineLane;
 use lanes::Chooser;
 use layout::{Layout, Track};
 use rows::Questions;
@@ -26,6 +30,9 @@ use rows::Questions;
 const MIN_DEADLINE_SECONDS: u64 = 300;
 /// Which is also how long a provider's own batch may take.
 const MAX_DEADLINE_SECONDS: u64 = 86_400;
+
+const UNTRUSTED_BASELINE: &str = "Lanes are graded against the baseline's answers, and it is not the reference of this \
+                                  eval's routes, so the result changes no routing. Set `publish` to true if it should.";
 
 /// The body of `POST /v1/sweeps`.
 #[derive(Deserialize, Serialize)]
@@ -36,6 +43,7 @@ pub struct NewSweep {
     lanes: Option<Vec<String>>,
     sample_size: Option<u32>,
     reference: Option<String>,
+    baseline: Option<bool>,
     reuse_results: Option<bool>,
     deadline_seconds: Option<u64>,
     provider_batch: Option<bool>,
@@ -43,6 +51,8 @@ pub struct NewSweep {
     publish: Option<bool>,
     promote_from: Option<Promotion>,
     dry_run: Option<bool>,
+    #[serde(skip)]
+    automatic: Option<Automatic>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -77,6 +87,7 @@ impl NewSweep {
         order.terms.pinned = true;
         order.terms.window = Duration::from_secs(seconds);
         order.terms.calls_only = seconds < MAX_DEADLINE_SECONDS || self.provider_batch == Some(false);
+        self.automatic.iter().for_each(|automatic| automatic.adopt(&mut order));
         Ok(order)
     }
 }
@@ -132,6 +143,10 @@ impl Sweeps {
             || caller.key.as_ref().is_some_and(|key| key.restricted);
         let items = self.read_dataset(&org.name, &dataset_id).await?;
         let mut questions = Questions::read(items, &eval.config, restricted).await?;
+        let is_diagnosis = new.automatic.as_ref().is_some_and(|automatic| automatic.is_diagnosis);
+        if is_diagnosis && eval.config.graders.needs_expectation() {
+            questions.keep_known_answers()?;
+        }
         let screen = new.sample_size.is_some_and(|size| questions.keep_sample(size));
 
         let embedders = questions.embedding_lanes(&snapshot, caller, &eval.config)?;
@@ -140,10 +155,14 @@ impl Sweeps {
         if let Some(promotion) = &new.promote_from {
             chooser.promote(&scores, promotion.min_score, &mut warnings)?;
         }
-        let mut lanes = chooser.choose(new.lanes.as_deref().unwrap_or_default()).await?;
+        let baseline = BaselineLane::of(&questions, &snapshot).filter(|_| new.baseline != Some(false));
+        warnings.extend(baseline.as_ref().and_then(|baseline| baseline.warning.clone()));
+        let mut lanes = chooser.choose(new.lanes.as_deref().unwrap_or_default(), baseline.as_ref()).await?;
         let asked_for = lanes.len();
         let of_routes = org.routes().iter().filter(|route| route.eval.config.id == eval.config.id);
-        let reference = match new.reference.as_deref().or(earlier.reference_key()) {
+        let named = new.reference.as_deref().or(earlier.reference_key());
+        let reference = match named {
+            Some(name) if baseline.as_ref().is_some_and(|baseline| baseline.is_named(name)) => None,
             Some(name) => Some(chooser.named("reference", name)?),
             None => (of_routes.filter_map(|route| route.reference.clone()))
                 .find(|reference| lanes.iter().any(|lane| lane.key == reference.key)),
@@ -156,13 +175,28 @@ impl Sweeps {
             }
             position
         });
+        let mut publish = new.publish != Some(false);
+        let is_wanted =
+            eval.config.graders.needs_expectation() && questions.rows.iter().any(|row| !row.item.stands_alone());
+        let reference = reference.or_else(|| {
+            let baseline = baseline.as_ref().filter(|it| is_wanted && named.is_none_or(|name| it.is_named(name)))?;
+            // Agreeing with whichever model was logged must not admit a lane unless someone has said so.
+            if new.reference.is_none() && new.publish.is_none() && !baseline.is_trusted(org, &eval.config.id) {
+                publish = false;
+                warnings.push(UNTRUSTED_BASELINE.to_owned());
+            }
+            Some(lanes.len())
+        });
         warnings.extend(questions.unsent_fields().filter(|_| eval.config.task.prompt().is_none()));
         warnings.extend(questions.check(&eval.config.graders, reference.is_some()).await?);
 
+        let baseline = baseline.as_ref().map(BaselineLane::swept);
         let mut tracks =
             Vec::from_iter((0..).zip(lanes).map(|(at, lane)| Track::new(lane, &questions, at >= asked_for)));
-        let (items, limit) =
-            (tracks.iter().map(|it| it.rows.len()).sum::<usize>(), snapshot.config.limits.max_sweep_items);
+        let (items, limit) = (
+            tracks.iter().map(|it| it.rows.len()).chain(baseline.iter().map(|it| it.items as usize)).sum::<usize>(),
+            snapshot.config.limits.max_sweep_items,
+        );
         if items > limit {
             let message = format!(
                 "This sweep has {items} items (rows times lanes), and limits.max_sweep_items is {limit}. Use fewer \
@@ -176,8 +210,9 @@ impl Sweeps {
             log: eval.log_once_configured(&track.lane),
             items: track.rows.len() as u32,
             reference_only: position >= asked_for,
+            baseline: None,
         };
-        let lanes = Vec::from_iter(tracks.iter().enumerate().map(swept));
+        let lanes = Vec::from_iter(tracks.iter().enumerate().map(swept).chain(baseline));
         if new.reuse_results != Some(false) {
             // So that a drift, or a new model version, that this node has just seen counts.
             self.jobs.flush().await?;
@@ -195,8 +230,10 @@ impl Sweeps {
             rows: questions.rows.len() as u32,
             repeated_rows: questions.rows.iter().map(|row| row.repeats.len() as u32).sum(),
             screen,
-            publish: new.publish != Some(false),
+            publish,
             restricted,
+            stands_alone: !is_wanted,
+            is_diagnosis,
             promoted_from: new.promote_from.map(|promotion| promotion.sweep_id),
             warnings,
             ..Sweep::default()
@@ -216,7 +253,7 @@ impl Sweeps {
             return Err(batches::Error::Conflict { code: "sweep_not_final", message }.into());
         }
         let tallies = self.summary(org, &sweep).await?.lanes;
-        let lanes = sweep.lanes.iter().zip(tallies).filter(|(lane, _)| !lane.reference_only);
+        let lanes = sweep.lanes.iter().zip(tallies).filter(|(lane, _)| !lane.reference_only && lane.baseline.is_none());
         let scores = lanes.map(|(lane, tally)| (lane.key.clone(), tally.grades.mean(policy::Metric::Score))).collect();
         Ok((sweep, scores))
     }

@@ -78,6 +78,7 @@ impl Questions {
     fn repeat(&mut self, first: usize, mut item: Item, restricted: bool) -> Result<(), String> {
         let Some(row) = self.rows.get_mut(first) else { return Ok(()) };
         row.restricted |= restricted;
+        row.item.baseline = row.item.baseline.take().or(item.baseline.take());
         if !row.item.has_expected() {
             row.item.expected_output = item.expected_output.take();
             row.item.acceptable_outputs = std::mem::take(&mut item.acceptable_outputs);
@@ -102,6 +103,13 @@ impl Questions {
         keep(&mut self.rows, size);
         keep(&mut self.requests, size);
         self.rows.len() < before
+    }
+
+    pub(super) fn keep_known_answers(&mut self) -> Result<()> {
+        let mut kept = self.rows.iter().map(|row| row.item.stands_alone());
+        self.requests.retain(|_| kept.next() == Some(true));
+        self.rows.retain(|row| row.item.stands_alone());
+        if self.rows.is_empty() { Err(Error::NoKnownAnswers) } else { Ok(()) }
     }
 
     /// The warning for an eval that has no prompt.

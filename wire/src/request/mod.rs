@@ -119,6 +119,11 @@ impl Request {
         self.object.get("messages").is_some_and(|messages| messages.starts_with(b"["))
     }
 
+    /// As the client sent it.
+    pub fn json(&self) -> &Bytes {
+        self.object.bytes()
+    }
+
     pub fn size(&self) -> usize {
         let parts = self.form.iter().flat_map(|form| &form.parts);
         self.object.bytes().len() + parts.map(|part| part.content.len()).sum::<usize>()

@@ -71,6 +71,7 @@ fn own_key(config: &mut Config, eval: &str) -> Result<String> {
         project: None,
         requests_per_minute: None,
         models: None,
+        capture_rate: policy::Rate::ZERO,
         restricted: false,
     }));
     Ok(secret)

@@ -31,6 +31,9 @@ pub(super) struct Source {
     /// The column that holds each row's id
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
+    /// The column that holds an answer to grade as the baseline, with no call
+    #[arg(long, value_name = "NAME")]
+    baseline_column: Option<String>,
     /// A template that makes each row's input, such as "Translate {{item.text}}"
     #[arg(long, value_name = "TEMPLATE")]
     prompt: Option<String>,
@@ -40,7 +43,8 @@ pub(super) struct Source {
 }
 
 /// The API's settings, and the options that set them.
-const OPTIONS: [(&str, &str); 6] = [
+const OPTIONS: [(&str, &str); 7] = [
+    ("`columns.baseline_output`", "--baseline-column"),
     ("`columns.input`", "--input-column"),
     ("`columns.expected_output`", "--expected-column"),
     ("`columns.customer_item_id`", "--id-column"),
@@ -65,6 +69,7 @@ impl Source {
                 input: self.input_column.clone(),
                 expected_output: self.expected_column.clone(),
                 customer_item_id: self.id_column.clone(),
+                baseline_output: self.baseline_column.clone(),
             },
             prompt: self.prompt.clone().map(Prompt::Text),
             skip_unsupported_assertions: self.skip_unsupported_assertions,

@@ -51,8 +51,11 @@ async fn a_large_form_for_one_lane_is_not_held() {
     let send = |fields, late| gateway.post(TRANSCRIPTIONS, with_late_field(fields, &audio, late)).multipart();
     assert_eq!(send(&[("model", "sim:ear")], ("language", "en")).await.ok().json()["text"], "[3, 20000000, 2, 0]");
 
-    let (status, error) = send(&[("model", "ear")], ("routing_mode", "cheapest")).await.error();
-    assert_eq!((status, &error["param"], models.calls().len()), (400, &json!("routing_mode"), 1));
+    let refused = send(&[("model", "ear")], ("routing_mode", "cheapest")).await;
+    assert_eq!(
+        (refused.status, &refused.json()["error"]["param"], models.calls().len()),
+        (400, &json!("routing_mode"), 1)
+    );
     send(&[], ("model", "ear")).await.assert_error(413, "request_too_large");
 }
 

@@ -53,8 +53,8 @@ async fn embeddings_never_move_to_another_model() {
     }
     models.set("embed", |_| Reply::error(500, "down", "down"));
     assert_eq!(embed().await.status, 500);
-    let (status, error) = embed().with(json!({"routing_mode": "cheapest", "lanes": [CHEAP]})).await.error();
-    assert_eq!((status, &error["param"]), (400, &json!("routing_mode")));
+    let refused = embed().with(json!({"routing_mode": "cheapest", "lanes": [CHEAP]})).await;
+    assert_eq!((refused.status, &refused.json()["error"]["param"]), (400, &json!("routing_mode")));
     assert_eq!(models.called(), ["embed"; 5]);
 
     // Nor does chat move to a model that cannot chat, however cheap it looks.
@@ -85,7 +85,10 @@ async fn an_answer_that_is_cut_short_or_is_no_answer_is_an_error() {
 
 #[tokio::test]
 async fn an_image_edit_cannot_name_a_file_of_another_owner() {
-    let (models, gateway) = start("").await;
+    let models = Models::start().await;
+    let keys = "keys = { a = { secret_env = 'A', org = 'a' }, b = { secret_env = 'B', org = 'b' } }";
+    let mut gateway = Config::new(&models).with(keys).env("A", "secret-a").env("B", "secret-b").start().await;
+    gateway.use_key("secret-a");
     for body in [json!({"images": [{"file_id": "file-x"}]}), json!({"mask": {"file_id": "file-x"}})] {
         assert_eq!(gateway.post("/v1/images/edits", body.to_string()).await.status, 404);
     }

@@ -307,7 +307,7 @@ mod tests {
     #[test]
     fn unknown_is_never_free() {
         for (provider, model) in
-            [("openai", "gpt-nothing"), ("openai", "whisper-1"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")]
+            [("openai", "gpt-nothing"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")]
         {
             assert_eq!(price_on(provider, model, new_year_2027()), None, "{model}");
         }

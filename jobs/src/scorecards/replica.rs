@@ -204,7 +204,7 @@ mod tests {
         let grade = Grade::new(f64::from(u8::from(passed)), passed);
         let sample = Sample {
             grade,
-            usage: Usage::default(),
+            usage: Usage::default().into(),
             latency_ms: 1,
             reference_usage: None,
             reference: None,

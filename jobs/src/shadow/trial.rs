@@ -262,9 +262,9 @@ impl Trial<'_, '_> {
             watch.is_blind()
         };
         let latency_ms = u32::try_from(receipt.latency.as_millis()).unwrap_or(u32::MAX);
-        let reference_usage = reference.map(|reference| reference.receipt.usage);
+        let reference_usage = reference.map(|reference| reference.receipt.usage.into());
         let reference = self.reference.map(|lane| ReferenceId::of(&lane.fingerprint()));
-        let sample = Sample { grade, usage: receipt.usage, latency_ms, reference_usage, reference, blind };
+        let sample = Sample { grade, usage: receipt.usage.into(), latency_ms, reference_usage, reference, blind };
         let id = if let Sponsor::Batch { score_id, .. } = self.sponsor { *score_id } else { fastrand::u64(..) };
         let entry = Entry { id, at: *at, evidence: Evidence::Live(sample) };
         let route_log = self.route.and_then(|route| route.logs.get(route.position(&receipt.lane)?));

@@ -3,7 +3,7 @@
 use crate::{Money, Price, Profile, Standing, Usage};
 
 /// Stands in for traffic that nobody has observed.
-const TYPICAL: Profile = Profile { input_tokens: 1000.0, cached_share: 0.0, output_tokens: 250.0, samples: 0 };
+const TYPICAL: Profile = Profile { input_tokens: 1000.0, cached_share: 0.0, output_tokens: 250.0, media_shares: [0.0; 2], units: 0.0, samples: 0 };
 /// A lane's own profile counts in full from this many calls. One long answer must not end its audition.
 const TRUSTED_SAMPLES: u32 = 20;
 
@@ -39,13 +39,16 @@ impl Traffic {
         let own = own.unwrap_or(self.mean);
         let trust = f64::from(own.samples.min(TRUSTED_SAMPLES)) / f64::from(TRUSTED_SAMPLES);
         let blend = |own: f64, mean: f64| mean + (own - mean) * trust;
-        let input = self.mean.input_tokens;
+        let (input, output) = (self.mean.input_tokens, blend(own.output_tokens, self.mean.output_tokens));
+        let media = |side: usize| blend(own.media_shares[side], self.mean.media_shares[side]);
         price.cost(&Usage {
             input: input.round() as u64,
             cached: (input * blend(own.cached_share, self.mean.cached_share)).round() as u64,
-            output: blend(own.output_tokens, self.mean.output_tokens).round() as u64,
-            // Enough to order lanes that charge by the unit among themselves.
-            units: 1,
+            output: output.round() as u64,
+            media_input: (input * media(0)).round() as u64,
+            media_output: (output * media(1)).round() as u64,
+            // Until a lane has been seen, one is enough to order it among those that charge by the unit.
+            units: own.units.max(1.0).round() as u64,
             ..Usage::default()
         })
     }
@@ -60,6 +63,8 @@ fn pool(profiles: impl Iterator<Item = Profile>) -> Option<Profile> {
             input_tokens: mix(a.input_tokens, b.input_tokens),
             cached_share: mix(a.cached_share, b.cached_share),
             output_tokens: mix(a.output_tokens, b.output_tokens),
+            media_shares: [0, 1].map(|side| mix(a.media_shares[side], b.media_shares[side])),
+            units: mix(a.units, b.units),
             samples,
         }
     })

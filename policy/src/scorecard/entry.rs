@@ -26,6 +26,18 @@ pub enum Evidence {
     Alarm,
 }
 
+/// What ranking needs of a call's usage, kept small: its input, cached, output, media input and media output tokens,
+/// and its units.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Consumption(pub(super) [u32; 6]);
+
+impl From<Usage> for Consumption {
+    fn from(Usage { input, cached, output, media_input, media_output, units, .. }: Usage) -> Self {
+        let counts = [input, cached.min(input), output, media_input.min(input), media_output.min(output), units];
+        Self(counts.map(|count| count.try_into().unwrap_or(u32::MAX)))
+    }
+}
+
 /// One graded answer to live traffic.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
@@ -33,11 +45,11 @@ pub struct Sample {
     pub grade: Grade,
     /// All zero when unknown, as for a rejected request.
     #[serde(rename = "u")]
-    pub usage: Usage,
+    pub usage: Consumption,
     #[serde(rename = "l")]
     pub latency_ms: u32,
     #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
-    pub reference_usage: Option<Usage>,
+    pub reference_usage: Option<Consumption>,
     /// Whose answer it was graded against.
     #[serde(rename = "a", default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<ReferenceId>,

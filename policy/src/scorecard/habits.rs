@@ -5,19 +5,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Sample, Swept, Usage};
+use crate::{Consumption, Sample, Swept};
 
 const LATENCY_WINDOW: usize = 100;
 const PROFILE_WINDOW: u32 = 200;
 
 /// A lane's recent mean use of tokens on one kind of traffic.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Profile {
     pub input_tokens: f64,
     /// The share of input tokens that were read from the provider's cache.
     pub cached_share: f64,
     pub output_tokens: f64,
-    /// How many calls stand behind these means, up to 200.
+    /// The shares of input and output tokens that were audio or image.
+    pub media_shares: [f64; 2],
+    /// Images or seconds of audio, where the provider counts those.
+    pub units: f64,
+    /// How many calls stand behind the means of tokens, up to 200.
     pub samples: u32,
 }
 
@@ -26,8 +30,8 @@ pub(super) struct Habits {
     #[serde(default)]
     live: bool,
     latencies_ms: VecDeque<u32>,
-    pub(super) own: Tokens,
-    pub(super) reference: Tokens,
+    pub(super) own: Means,
+    pub(super) reference: Means,
 }
 
 impl Habits {
@@ -37,8 +41,8 @@ impl Habits {
             self.latencies_ms.pop_front();
         }
         self.latencies_ms.push_back(sample.latency_ms);
-        self.own.push(&sample.usage);
-        self.reference.push(&sample.reference_usage.unwrap_or_default());
+        self.own.push(sample.usage);
+        self.reference.push(sample.reference_usage.unwrap_or_default());
     }
 
     /// A sweep's figures stand in until there are live ones, which describe the real traffic.
@@ -47,7 +51,7 @@ impl Habits {
             return;
         }
         *self = Self { latencies_ms: [swept.p95_latency_ms].into(), ..Self::default() };
-        (0..swept.grades.count.min(u64::from(PROFILE_WINDOW / 10))).for_each(|_| self.own.push(&swept.usage));
+        (0..swept.grades.count.min(u64::from(PROFILE_WINDOW / 10))).for_each(|_| self.own.push(swept.usage.into()));
     }
 
     pub(super) fn p95_latency(&self) -> Option<Duration> {
@@ -59,34 +63,43 @@ impl Habits {
 
 /// Plain means of the first calls, and exponentially weighted ones from then on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Tokens {
-    input: f64,
-    cached: f64,
-    output: f64,
+pub(super) struct Means {
+    /// In the order of [`Consumption`].
+    tokens: [f64; 5],
     samples: u32,
+    units: f64,
+    unit_samples: u32,
 }
 
-impl Tokens {
-    fn push(&mut self, usage: &Usage) {
-        // A call with no reported usage must not make its lane look free.
-        if usage.input == 0 && usage.output == 0 {
-            return;
+impl Means {
+    /// A call with no reported usage must not make its lane look free, so zeros are left out.
+    fn push(&mut self, call: Consumption) {
+        let [tokens @ .., units] = call.0;
+        if tokens != [0; 5] {
+            update(&mut self.tokens, &mut self.samples, &tokens);
         }
-        self.samples = self.samples.saturating_add(1).min(PROFILE_WINDOW);
-        let cached = usage.cached.min(usage.input);
-        for (mean, tokens) in
-            [(&mut self.input, usage.input), (&mut self.cached, cached), (&mut self.output, usage.output)]
-        {
-            *mean += (tokens as f64 - *mean) / f64::from(self.samples);
+        if units != 0 {
+            update(std::slice::from_mut(&mut self.units), &mut self.unit_samples, &[units]);
         }
     }
 
     pub(super) fn profile(self) -> Option<Profile> {
-        (self.samples > 0).then(|| Profile {
-            input_tokens: self.input,
-            cached_share: if self.input > 0.0 { self.cached / self.input } else { 0.0 },
-            output_tokens: self.output,
+        let [input, cached, output, media_input, media_output] = self.tokens;
+        let share = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 0.0 };
+        (self.samples > 0 || self.unit_samples > 0).then(|| Profile {
+            input_tokens: input,
+            cached_share: share(cached, input),
+            output_tokens: output,
+            media_shares: [share(media_input, input), share(media_output, output)],
+            units: self.units,
             samples: self.samples,
         })
+    }
+}
+
+fn update(means: &mut [f64], samples: &mut u32, counts: &[u32]) {
+    *samples = samples.saturating_add(1).min(PROFILE_WINDOW);
+    for (mean, count) in means.iter_mut().zip(counts) {
+        *mean += (f64::from(*count) - *mean) / f64::from(*samples);
     }
 }

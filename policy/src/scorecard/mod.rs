@@ -14,7 +14,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use diagnosis::{Acquittal, Culprit, Diagnosis, Showing, diagnose};
-pub use entry::{Entry, Evidence, Sample};
+pub use entry::{Consumption, Entry, Evidence, Sample};
 pub use habits::Profile;
 pub use log::{Log, Point};
 pub use standing::{Basis, Standing, Status};

@@ -11,10 +11,10 @@ fn life(rng: &mut fastrand::Rng) -> Vec<Entry> {
         let passed = rng.f64() < quality;
         let sample = Sample {
             grade: Grade::new(if passed { 1.0 - rng.f64() / 50.0 } else { rng.f64() }, passed),
-            usage: Usage::from([(); 8].map(|()| rng.u64(..) >> rng.u32(..64))),
+            usage: Usage::from([(); 8].map(|()| rng.u64(..) >> rng.u32(..64))).into(),
             latency_ms: rng.u32(..),
             reference: rng.bool().then_some(ReferenceId::of("1111")),
-            reference_usage: rng.bool().then(|| Usage::from([rng.u64(..999); 8])),
+            reference_usage: rng.bool().then(|| Usage::from([rng.u64(..999); 8]).into()),
             blind: rng.u32(..20) == 0,
         };
         let evidence = if rng.u32(..700) == 0 { Evidence::Alarm } else { Evidence::Live(sample) };
@@ -100,6 +100,6 @@ fn history_is_bounded_and_keeps_a_brief_block() {
 #[test]
 fn an_entry_stays_small_and_keeps_its_stored_form() {
     assert!(size_of::<Entry>() <= 128);
-    let json = r#"{"i":0,"t":1000000,"e":{"live":{"g":{"score":1.0,"passed":true},"u":[100,0,0,10,0],"l":50}}}"#;
+    let json = r#"{"i":0,"t":1000000,"e":{"live":{"g":{"score":1.0,"passed":true},"u":[100,0,10,0,0,0],"l":50}}}"#;
     assert_eq!(serde_json::to_string(&live(START, sample(true))).unwrap(), json);
 }

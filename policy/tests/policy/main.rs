@@ -22,7 +22,7 @@ fn rules(threshold: f64) -> Rules {
 }
 
 fn sample(passed: bool) -> Sample {
-    let usage = Usage { input: 100, output: 10, ..Usage::default() };
+    let usage = Usage { input: 100, output: 10, ..Usage::default() }.into();
     Sample {
         grade: Grade::new(f64::from(passed), passed),
         usage,

@@ -13,7 +13,7 @@ fn price(per_token: i128) -> Price {
 }
 
 fn profile(input_tokens: f64, cached_share: f64, output_tokens: f64, samples: u32) -> Option<Profile> {
-    Some(Profile { input_tokens, cached_share, output_tokens, samples })
+    Some(Profile { input_tokens, cached_share, output_tokens, samples, ..Profile::default() })
 }
 
 /// Plans a route written as `"PRICE trait trait, PRICE trait; SETTING"`. Unless a setting says otherwise, the
@@ -108,6 +108,18 @@ fn lanes_are_ranked_by_what_they_would_cost_on_the_same_traffic() {
         assert_eq!(rank([(&price(10), Some(&first)), (&price(other_price), Some(&second))]), order, "{why}");
     }
     assert_eq!(rank([(&price(2), None), (&price(1), None)]), [1, 0]);
+}
+
+#[test]
+fn a_lane_that_charges_by_the_second_is_ranked_by_the_seconds_that_it_hears() {
+    let heard = Profile { media_shares: [1.0, 0.0], ..profile(1000.0, 0.0, 0.0, 200).unwrap() };
+    let by_token = Price { media_input: Some(price(10).base.input), ..price(1) };
+    let by_second = Price { per_unit: price(10).base.input.times(20), ..Price::default() };
+    for (seconds, order) in [(49.0, [1, 0]), (51.0, [0, 1])] {
+        let [first, second] = [heard, Profile { units: seconds, ..Profile::default() }]
+            .map(|profile| Standing { profile: Some(profile), ..Standing::default() });
+        assert_eq!(rank([(&by_token, Some(&first)), (&by_second, Some(&second))]), order);
+    }
 }
 
 #[test]

@@ -135,16 +135,16 @@ fn blind_scores_never_admit_but_can_block() {
 fn latency_and_tokens_follow_recent_samples() {
     let mut card = Scorecard::new(rules(0.95));
     let (usage, reference_usage) =
-        (Usage::from([200, 50, 0, 30, 0, 0, 0, 0]), Some(Usage::from([200, 0, 0, 90, 0, 0, 0, 0])));
+        (Usage::from([200, 50, 0, 30, 0, 0, 0, 0]).into(), Some(Usage::from([200, 0, 0, 90, 0, 0, 0, 0]).into()));
     feed(&mut card, 100, START, Sample { latency_ms: 900, usage, reference_usage, ..sample(true) });
     for (more, p95) in [(94, 900), (1, 50)] {
-        feed(&mut card, more, START, Sample { usage: Usage::default(), ..sample(true) });
+        feed(&mut card, more, START, Sample { usage: Usage::default().into(), ..sample(true) });
         assert_eq!(card.standing(START).p95_latency, Some(Duration::from_millis(p95)));
     }
     let standing = card.standing(START);
     assert_eq!(
         standing.profile,
-        Some(Profile { input_tokens: 200.0, cached_share: 0.25, output_tokens: 30.0, samples: 100 })
+        Some(Profile { input_tokens: 200.0, cached_share: 0.25, output_tokens: 30.0, samples: 100, ..Profile::default() })
     );
     assert_eq!(standing.reference_profile.unwrap().output_tokens, 90.0);
 }

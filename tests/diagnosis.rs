@@ -184,3 +184,28 @@ async fn a_lane_with_no_live_scores_is_swept_afresh_before_it_goes_stale() {
     assert!(gateway.event("lane.drifted").await["reason"].as_str().unwrap().contains("Its sweep gave"));
     assert_eq!(gateway.chat("app").await.served(), (BEST, "fallback"));
 }
+
+#[tokio::test]
+async fn with_no_labels_the_references_logged_answers_tell_all_three_apart() {
+    let run = async |culprit: &'static str| {
+        // Applied to the logged answers too, or no lane would match them.
+        let eval = "evals.same.graders = [{ kind = 'exact_match', extract = 'to (.+)' }]";
+        let (models, gateway) = routed(&format!("{ROUTE}\n{eval}\nroutes.app.capture_rate = 1.0")).await;
+        for row in 0..60 {
+            gateway.chat("app").prompt(&format!("row {row}")).await.ok();
+        }
+        gateway.create("datasets", json!({"name": "examples", "from_logs": {"model": BEST}})).await;
+        gateway
+            .drive_until("the lane is admitted", async || gateway.standing(CHEAP).await["status"] == "admitted")
+            .await;
+        let changed = |_: &Call| Reply::text("an answer to something else");
+        match culprit {
+            "lane" => models.set("cheap", changed),
+            "reference" => models.set("best", changed),
+            _ => models.set("cheap", move |call| if is_row(call) { right(call) } else { changed(call) }),
+        }
+        gateway.drive_until("the alarm fires", async || !gateway.events("lane.drifted").await.is_empty()).await;
+        assert_says(&gateway.event("lane.diagnosed").await, json!(culprit), "changed");
+    };
+    futures_util::future::join_all(["lane", "reference", "traffic"].map(run)).await;
+}

@@ -150,7 +150,8 @@ impl Batches {
             (Some(file), _) => file,
             (None, source) => {
                 let received = self.files.receive(org, source.inline_content()).await?;
-                self.files.place(org, received, Label::new("items.jsonl".into(), "batch".into(), None)?).await?
+                let label = Label::new("items.jsonl".into(), "batch".into(), None)?;
+                File { admin_only: order.owner.is_some(), ..self.files.place(org, received, label).await? }
             }
         };
         let id = new_id("batch_");

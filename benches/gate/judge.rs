@@ -107,8 +107,14 @@ pub(crate) fn scorecard() -> Scorecard {
 
 pub(crate) fn entry(passed: bool, at: Timestamp) -> Entry {
     let grade = Grade::new(f64::from(passed), passed);
-    let sample =
-        Sample { grade, usage: Usage::default().into(), latency_ms: 0, reference_usage: None, reference: None, blind: false };
+    let sample = Sample {
+        grade,
+        usage: Usage::default().into(),
+        latency_ms: 0,
+        reference_usage: None,
+        reference: None,
+        blind: false,
+    };
     Entry { id: 0, at, evidence: Evidence::Live(sample) }
 }
 

@@ -60,6 +60,11 @@ impl Baseline {
         Ok(baseline)
     }
 
+    /// Neither cut off nor refused.
+    pub fn is_whole(&self) -> bool {
+        !matches!(self.finish_reason.as_deref(), Some("length" | "content_filter"))
+    }
+
     /// As a provider would have sent it.
     pub fn completion(&self) -> Json {
         let message = Row::parse(&self.output).unwrap_or_default();

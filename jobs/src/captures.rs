@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use policy::{Grade, Rate, Timestamp};
+use policy::{Grade, Timestamp};
 use routing::{Account, Route};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -117,12 +117,10 @@ impl Jobs {
         lane: &Receipt,
         reference: Option<&Receipt>,
     ) {
-        if route.config.capture_rate > Rate::ZERO {
-            let bytes = reference.into_iter().chain([lane]).map(|receipt| size(&receipt.answer)).sum();
-            let side = |receipt: &Receipt| (receipt.lane.key.clone(), receipt.answer.clone());
-            let found = Disagreement { score: grade.score, lane: side(lane), reference: reference.map(side) };
-            self.hold(route.config.org.clone(), Some(request), Noted::Disagreement(found.into()), bytes);
-        }
+        let bytes = reference.into_iter().chain([lane]).map(|receipt| size(&receipt.answer)).sum();
+        let side = |receipt: &Receipt| (receipt.lane.key.clone(), receipt.answer.clone());
+        let found = Disagreement { score: grade.score, lane: side(lane), reference: reference.map(side) };
+        self.hold(route.config.org.clone(), Some(request), Noted::Disagreement(found.into()), bytes);
     }
 
     fn hold(&self, org: Arc<str>, id: Option<LogId>, noted: Noted, bytes: usize) -> Option<LogId> {

@@ -24,8 +24,8 @@ pub use questions::{Question, Questions};
 pub use rules::{Bar, BarError, Grade, Metric, Rules};
 pub use sampling::{Rate, sample_rows, sampled, within_share};
 pub use scorecard::{
-    Acquittal, Basis, Calibration, Consumption, Culprit, Diagnosis, Entry, Evidence, Finding, Grades, Log, Point, Profile,
-    ReferenceId, Sample, Scorecard, Showing, Standing, Status, Swept, Transition, Z_95, diagnose, wilson,
+    Acquittal, Basis, Calibration, Consumption, Culprit, Diagnosis, Entry, Evidence, Finding, Grades, Log, Point,
+    Profile, ReferenceId, Sample, Scorecard, Showing, Standing, Status, Swept, Transition, Z_95, diagnose, wilson,
 };
 pub use self_agreement::SelfAgreement;
 pub use time::Timestamp;

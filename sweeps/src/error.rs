@@ -14,7 +14,8 @@ pub enum Error {
     #[error("The route's dataset is {0:?}, and no dataset has that id or name.")]
     NoDataset(String),
     #[error(
-        "No row of the route's dataset has an expected output, so the lane and the reference cannot be told apart."
+        "No row of the route's dataset has an expected output or a logged answer of the reference, so the lane \
+         and the reference cannot be told apart."
     )]
     NoKnownAnswers,
     #[error("Sweeping even {rows} rows would cost about ${price}, and ${left} of this hour's shadow budget is left.")]

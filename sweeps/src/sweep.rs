@@ -85,6 +85,9 @@ pub(crate) struct Row {
     /// The ids of later rows that ask the same.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) repeats: Vec<String>,
+    /// Its expected output is a model's own answer, and is read as one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) expects_logged: bool,
 }
 
 /// One lane's answer to one row. They are numbered lane by lane.

@@ -42,6 +42,23 @@ async fn a_log_has_the_request_and_what_the_client_got_whether_streamed_or_not()
 }
 
 #[tokio::test]
+async fn only_an_admin_reads_captured_traffic_through_a_sweeps_batch() {
+    let (_models, gateway) = with_keys(CAPTURE).await;
+    ask(&gateway, "app", "another key's words").await;
+    let dataset = gateway.create("datasets", json!({"from_logs": {}})).await;
+    gateway.sweep(&dataset, json!({"lanes": [CHEAP]})).await;
+    let batch = gateway.list("/v1/batches").await.remove(0);
+    let [input, output] = ["input_file_id", "output_file_id"].map(|name| batch[name].as_str().unwrap());
+    let results = format!("/v1/batches/{}/results", id(&batch));
+    for path in [format!("/v1/files/{input}/content"), format!("/v1/files/{output}/content"), results] {
+        assert!(gateway.get(&path).await.ok().text().contains("another key's words"));
+        gateway.get(&path).key(SHOP).await.assert_error(403, "admin_key_required");
+    }
+    let again = json!({"input_file_id": input, "endpoint": CHAT, "completion_window": "24h"});
+    gateway.post("/v1/batches", again.to_string()).key(SHOP).await.assert_error(403, "admin_key_required");
+}
+
+#[tokio::test]
 async fn a_rate_captures_its_share_of_a_route_or_a_key() {
     let (_models, gateway) = with_keys("routes.app.capture_rate = 0.25\nkeys.shop.capture_rate = 0.5").await;
     for _ in 0..40 {

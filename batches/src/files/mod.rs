@@ -121,7 +121,7 @@ impl Files {
             folder.discard().await;
             home = Home::Provider { name, id: id? };
         }
-        Ok(File { key, bytes, created_at: now(), label, home })
+        Ok(File { key, bytes, created_at: now(), label, home, admin_only: false })
     }
 
     pub async fn get(&self, org: &str, id: &str) -> Result<File> {

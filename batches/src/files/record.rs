@@ -27,6 +27,8 @@ pub struct File {
     #[serde(flatten)]
     pub label: Label,
     pub(crate) home: Home,
+    /// It is a sweep's, so it can hold captured traffic.
+    pub admin_only: bool,
 }
 
 /// What the client says about a file.

@@ -116,7 +116,7 @@ fn publish_files(batch: &Batch, now: Timestamp, transaction: &mut Transaction) -
             let filename = format!("{}_{name}.jsonl", batch.id);
             let label = Label { filename, purpose: "batch_output".to_owned(), lifetime: Some(batch.results_lifetime) };
             let home = Home::Results { batch: batch.id.clone(), side };
-            File { key, bytes, created_at: now, label, home }.write(transaction)?;
+            File { key, bytes, created_at: now, label, home, admin_only: batch.owner.is_some() }.write(transaction)?;
         }
     }
     Ok(())

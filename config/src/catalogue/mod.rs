@@ -306,9 +306,7 @@ mod tests {
 
     #[test]
     fn unknown_is_never_free() {
-        for (provider, model) in
-            [("openai", "gpt-nothing"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")]
-        {
+        for (provider, model) in [("openai", "gpt-nothing"), ("openai", "acme/gpt-4o"), ("google", "gemma-3")] {
             assert_eq!(price_on(provider, model, new_year_2027()), None, "{model}");
         }
         assert_eq!(price_on("openrouter", "deepseek-chat:free", new_year_2027()), Some(Price::default()));

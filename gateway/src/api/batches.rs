@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use batches::{List, Order, Repeat};
+use batches::{List, Order, Repeat, Source};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
 use routing::Caller;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::extract::{Member, Path, Query, RawBody};
+use super::extract::{Member, Path, Query, RawBody, require_admin};
 use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
 
@@ -27,7 +27,7 @@ pub(super) async fn create(
     headers: HeaderMap,
     RawBody(body): RawBody,
 ) -> Answer {
-    let order = order(&caller, &headers, body).await?;
+    let order = order(&api, &caller, &headers, body).await?;
     Ok(api.batches.create(&caller, &order, repeat(&headers)).await?.json().into())
 }
 
@@ -44,15 +44,24 @@ pub(super) async fn quote(
     headers: HeaderMap,
     RawBody(body): RawBody,
 ) -> Answer {
-    let order = order(&caller, &headers, body).await?;
+    let order = order(&api, &caller, &headers, body).await?;
     Ok(api.batches.quote(&caller, &order).await?.json().into())
 }
 
 /// Inline items can be many megabytes, and other requests share this thread.
-async fn order(caller: &Arc<Caller>, headers: &HeaderMap, body: Bytes) -> Result<Order, ApiError> {
-    let (caller, headers) = (caller.clone(), headers.clone());
-    let parsed = tokio::task::spawn_blocking(move || Order::parse(&caller, &headers, &body));
-    Ok(parsed.await.map_err(|_| batches::Error::Stopping)??)
+async fn order(api: &Api, caller: &Arc<Caller>, headers: &HeaderMap, body: Bytes) -> Result<Order, ApiError> {
+    let (sender, headers) = (caller.clone(), headers.clone());
+    let parsed = tokio::task::spawn_blocking(move || Order::parse(&sender, &headers, &body));
+    let order = parsed.await.map_err(|_| batches::Error::Stopping)??;
+    if let (Source::File(id), false) = (&order.source, caller.is_admin()) {
+        match api.batches.files.get(&caller.org.name, id).await {
+            Ok(file) if file.admin_only => require_admin(caller)?,
+            // A repeat of an earlier create is answered even though its file is gone.
+            Ok(_) | Err(batches::Error::NotFound { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(order)
 }
 
 pub(super) async fn list(
@@ -78,5 +87,8 @@ pub(super) async fn results(
     Query(page): Query<Paging>,
 ) -> Answer<List<Box<RawValue>>> {
     let limit = page_limit(page.limit, 100, 1000)?;
+    if api.batches.get(&caller.org.name, &id).await?.owner.is_some() {
+        require_admin(&caller)?;
+    }
     Ok(api.batches.results(&caller.org.name, &id, page.after.as_deref(), limit).await?.into())
 }

@@ -40,10 +40,13 @@ impl FromRequestParts<Api> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, ApiError> {
         let Member(caller) = Member::from_request_parts(parts, api).await?;
-        let refuse =
-            || ApiError::new(StatusCode::FORBIDDEN, "admin_key_required", "This needs a key with admin = true.");
-        caller.is_admin().then_some(Self(caller)).ok_or_else(refuse)
+        require_admin(&caller).map(|()| Self(caller))
     }
+}
+
+pub(super) fn require_admin(caller: &Caller) -> Result<(), ApiError> {
+    let refuse = || ApiError::new(StatusCode::FORBIDDEN, "admin_key_required", "This needs a key with admin = true.");
+    caller.is_admin().then_some(()).ok_or_else(refuse)
 }
 
 impl FromRequest<Api> for Form {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use store::Page;
 
-use super::extract::{Json, Member, Path, Query};
+use super::extract::{Json, Member, Path, Query, require_admin};
 use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
 use crate::proxy::{Form, malformed};
@@ -99,6 +99,9 @@ pub(super) async fn content(
 ) -> Result<Response, ApiError> {
     let (files, org) = (&api.batches.files, &*caller.org.name);
     let file = files.get(org, &id).await?;
+    if file.admin_only {
+        require_admin(&caller)?;
+    }
     let body = Body::from_stream(files.content(org, &file).await?);
     // With its length, a download that breaks cannot pass for a whole one.
     let length = [(CONTENT_LENGTH, file.bytes)];

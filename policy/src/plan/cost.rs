@@ -3,7 +3,14 @@
 use crate::{Money, Price, Profile, Standing, Usage};
 
 /// Stands in for traffic that nobody has observed.
-const TYPICAL: Profile = Profile { input_tokens: 1000.0, cached_share: 0.0, output_tokens: 250.0, media_shares: [0.0; 2], units: 0.0, samples: 0 };
+const TYPICAL: Profile = Profile {
+    input_tokens: 1000.0,
+    cached_share: 0.0,
+    output_tokens: 250.0,
+    media_shares: [0.0; 2],
+    units: 0.0,
+    samples: 0,
+};
 /// A lane's own profile counts in full from this many calls. One long answer must not end its audition.
 const TRUSTED_SAMPLES: u32 = 20;
 

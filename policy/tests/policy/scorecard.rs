@@ -144,7 +144,13 @@ fn latency_and_tokens_follow_recent_samples() {
     let standing = card.standing(START);
     assert_eq!(
         standing.profile,
-        Some(Profile { input_tokens: 200.0, cached_share: 0.25, output_tokens: 30.0, samples: 100, ..Profile::default() })
+        Some(Profile {
+            input_tokens: 200.0,
+            cached_share: 0.25,
+            output_tokens: 30.0,
+            samples: 100,
+            ..Profile::default()
+        })
     );
     assert_eq!(standing.reference_profile.unwrap().output_tokens, 90.0);
 }

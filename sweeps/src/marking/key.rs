@@ -7,6 +7,7 @@ use crate::sweep::Row;
 
 pub(crate) struct Key {
     expected: Vec<Answer>,
+    expects_logged: bool,
     /// Compiled when they are used, since a compiled regex is large and rows are many.
     graders: Vec<GraderSpec>,
     /// Of its request, unless its answers must not be reused.
@@ -19,6 +20,7 @@ impl Key {
         let reusable_as = (!row.restricted).then(|| row.digest.clone());
         Self {
             expected: row.item.expected(),
+            expects_logged: row.expects_logged,
             graders: row.item.graders.clone(),
             reusable_as,
             has_baseline: row.item.baseline.is_some(),
@@ -42,8 +44,8 @@ impl Key {
     ) -> Result<Option<Expectation>, Ungradeable> {
         let own = (!self.graders.is_empty()).then(|| Assertions::new(self.graders.clone()));
         let own = own.transpose().map_err(|_| Ungradeable::NoGraderApplies)?;
-        let compared = match reference {
-            _ if self.has_expected() => eval.expect_any(&self.expected),
+        let compared = match self.expected.first().filter(|_| self.expects_logged).or(reference) {
+            _ if self.has_expected() && !self.expects_logged => eval.expect_any(&self.expected),
             Some(reference) => eval.expect(reference),
             None => Err(Ungradeable::NoExpectation),
         };

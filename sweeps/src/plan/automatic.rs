@@ -13,6 +13,8 @@ use crate::Sweeps;
 use crate::error::{Error, Result};
 
 const DEADLINE_SECONDS: u64 = 3600;
+/// As many as the greatest `min_sample_size`.
+const MAX_ROWS: u32 = 10_000;
 /// Of what is left of the hour's shadow budget. Mirroring goes on meanwhile, and estimates can be low.
 const BUDGET_PERCENT: u64 = 80;
 
@@ -69,6 +71,8 @@ impl Sweeps {
             "eval_id": route.eval.config.id,
             "lanes": Vec::from_iter([lane].into_iter().chain(compared).map(|lane| &lane.key)),
             "reference": reference.map(|reference| &reference.key),
+            "sample_size": MAX_ROWS,
+            "privacy_tier": route.config.restricted.then_some("restricted"),
         });
         if route.config.shadow_budget_per_hour.is_some() {
             let dry_run = NewSweep { dry_run: Some(true), ..automatic.request(fields.clone())? };

@@ -145,7 +145,7 @@ impl Sweeps {
         let mut questions = Questions::read(items, &eval.config, restricted).await?;
         let is_diagnosis = new.automatic.as_ref().is_some_and(|automatic| automatic.is_diagnosis);
         if is_diagnosis && eval.config.graders.needs_expectation() {
-            questions.keep_known_answers()?;
+            questions.keep_known_answers(new.reference.as_deref())?;
         }
         let screen = new.sample_size.is_some_and(|size| questions.keep_sample(size));
 

@@ -65,7 +65,8 @@ impl Questions {
                 Entry::Vacant(place) => {
                     let input_tokens = request.estimated_input_tokens();
                     questions.requests.push(Ask { body, media: item.media(), input_tokens });
-                    questions.rows.push(Row { item, digest: place.key().clone(), restricted, repeats: Vec::new() });
+                    let digest = place.key().clone();
+                    questions.rows.push(Row { item, digest, restricted, repeats: Vec::new(), expects_logged: false });
                     place.insert(questions.rows.len() - 1);
                 }
             }
@@ -105,7 +106,12 @@ impl Questions {
         self.rows.len() < before
     }
 
-    pub(super) fn keep_known_answers(&mut self) -> Result<()> {
+    /// What the reference answered when a row was logged counts as known, since that is how it was before.
+    pub(super) fn keep_known_answers(&mut self, reference: Option<&str>) -> Result<()> {
+        for row in self.rows.iter_mut().filter(|row| !row.item.stands_alone() && reference.is_some()) {
+            let logged = row.item.baseline.take().filter(|it| it.model.as_deref() == reference && it.is_whole());
+            (row.expects_logged, row.item.expected_output) = (logged.is_some(), logged.map(|it| it.output));
+        }
         let mut kept = self.rows.iter().map(|row| row.item.stands_alone());
         self.requests.retain(|_| kept.next() == Some(true));
         self.rows.retain(|row| row.item.stands_alone());

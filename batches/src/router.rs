@@ -98,6 +98,7 @@ impl Router {
             selected = self.jobs.select_at(&caller, &Ask { fields: fields.as_deref(), ..ask }, position).await;
         }
         let mut selection = selected?;
+        selection.suit(request, fields.is_some());
         let rate = fields.as_ref().and_then(|fields| Some(fields.shadow_sampling.as_ref()?.rate));
         let mut lanes =
             selection.ranked(fields.as_deref(), |lane| lane.batch_discount().filter(|_| self.is_native(lane)));

@@ -9,12 +9,14 @@ mod document;
 mod error;
 mod load;
 mod sections;
+mod tariff;
 mod types;
 mod values;
 
 pub use definition::{DefinitionError, EvalDefinition};
 pub use error::ConfigError;
 pub use sections::lanes::implied_fingerprint;
+pub use tariff::{Tariff, TierPrice};
 pub use types::{
     BatchMode, Capture, Config, DEFAULT_ORG, Deadlines, EVENT_TYPES, Eval, Key, Lane, Limits, Matcher, Org, Provider,
     Route, Server, Store, Telemetry, Tls, Webhook, WebhookFormat, matches_pattern,

@@ -11,7 +11,9 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, Uri};
 use policy::{Money, Price, Rate, Rules};
 use secrecy::SecretString;
-use wire::{Media, Preset};
+use wire::{Abilities, Preset};
+
+use crate::Tariff;
 
 /// The organization of whatever names none.
 pub const DEFAULT_ORG: &str = "default";
@@ -168,12 +170,14 @@ pub struct Lane {
     pub model: String,
     /// Top-level request fields and their JSON text, in file order.
     pub params: Vec<(String, String)>,
+    /// At the service tier that it asks for.
     pub price: Price,
-    /// If not, it is the catalogue's.
-    pub has_own_price: bool,
+    pub tariff: Tariff,
     pub deadlines: Deadlines,
-    /// What it takes besides text. `None` leaves that to the provider.
-    pub accepts: Option<Vec<Media>>,
+    /// Only what it is known to lack.
+    pub lacks: Abilities,
+    /// Tokens of input and output together.
+    pub context: Option<u64>,
     /// Changes when the key, model, params or version does, and never with the price.
     pub fingerprint: String,
 }

@@ -84,7 +84,7 @@ impl Item {
     /// What its input holds besides text.
     pub fn media(&self) -> Vec<Media> {
         let input = self.input.as_deref().and_then(Row::parse).unwrap_or_default();
-        input::parts(&input).iter().filter_map(|part| Media::of_part(&input::kind(part))).collect()
+        input::parts(&input).iter().filter_map(|part| Media::of_part(input::kind(part).as_bytes())).collect()
     }
 
     pub(crate) fn accept_any(&mut self, answers: &RawValue) {

@@ -53,6 +53,11 @@ pub(crate) enum Begun {
 }
 
 impl Begun {
+    pub(crate) fn headers(&mut self) -> &mut HeaderMap {
+        let (Self::Whole(Whole { headers, .. }) | Self::Stream { headers, .. }) = self;
+        headers
+    }
+
     pub(crate) fn join<M: Meter>(self, lane: &Arc<Lane>, tab: Tab<M>) -> Reply<M> {
         match self {
             Self::Whole(whole) => Reply::Whole(whole),

@@ -9,7 +9,7 @@ use wire::Defect;
 
 use crate::attempt::{Begun, attempt};
 use crate::meter::{Errand, Tab};
-use crate::{Call, Cooling, Failure, Fault, Lane, Meter, Reply, Whole};
+use crate::{Call, Cooling, Failure, Fault, Lane, Meter, Reply, Skipped, Whole};
 
 /// The last of them is always the last resort, so that many failing lanes cannot keep a request from its fallback.
 const MAX_ATTEMPTS: usize = 3;
@@ -24,42 +24,42 @@ pub async fn dispatch<'a, M: Meter>(
     let mut tab = Tab::new(meter);
     let mut now = Instant::now();
     let mut rota =
-        Rota { first_choices: first_choices.iter(), last_resort: Some(last_resort), attempts: 0, cooling: None };
-    let mut next = rota.next(now);
-    if next.is_none()
-        && let Some((lane, cooling)) = rota.cooling
-    {
-        // With nowhere else to go, a pause that was only the gateway's guess is no reason to refuse.
-        if cooling.asked {
-            let failure = Failure::from_cooling(lane, cooling);
-            tab.not_sent(lane.clone(), failure.status, now);
-            return (lane, Err(failure));
+        Rota { first_choices: first_choices.iter(), last_resort: Some(last_resort), attempts: 0, cooling: None, refusal: None };
+    let mut skipped = Skipped::default();
+    let mut lane = rota.next(now).unwrap_or(last_resort);
+    // Of a lane that was called, which says more than that a later one was unfit.
+    let mut last_failure = None;
+    let (lane, mut failure) = loop {
+        if let Some(cooling) = rota.refusal.take() {
+            break (lane, Failure::from_cooling(lane, cooling));
         }
-        next = Some(lane);
-    }
-    let mut lane = next.unwrap_or(last_resort);
-    let mut errand = Errand::FirstChoice;
-    loop {
-        let mut failure = match attempt(lane, call, errand, &mut tab, now).await {
-            Ok(begun) => return (lane, Ok(begun.join(lane, tab))),
+        let errand = if rota.attempts == 0 { Errand::FirstChoice } else { Errand::Handover };
+        let failure = match attempt(lane, call, errand, &mut tab, now).await {
+            Ok(mut begun) => {
+                skipped.add_to(begun.headers());
+                return (lane, Ok(begun.join(lane, tab)));
+            }
             Err(failure) => failure,
         };
         now = Instant::now();
-        match rota.after(failure.fault, now) {
-            Some(next) => (lane, errand) = (next, Errand::Handover),
-            None => {
-                if failure.fault == Fault::Unfit {
-                    tab.not_sent(lane.clone(), failure.status, now);
-                }
-                if failure.fault == Fault::RateLimited {
-                    // The client may return as soon as any of its lanes will.
-                    let pauses = first_choices.iter().chain([last_resort]).filter_map(|lane| lane.cooling(now));
-                    failure.retry_after = pauses.map(|cooling| cooling.remaining).min();
-                }
-                return (lane, Err(failure));
-            }
+        let is_unfit = failure.fault == Fault::Unfit;
+        if is_unfit {
+            skipped.note(lane, &failure.summary);
         }
+        let next = rota.after(failure.fault, now);
+        let last = last_failure.take().filter(|_| is_unfit).unwrap_or((lane, failure));
+        let Some(next) = next else { break last };
+        (lane, last_failure) = (next, Some(last).filter(|_| rota.attempts > 0));
+    };
+    if rota.attempts == 0 {
+        tab.not_sent(lane.clone(), failure.status, now);
+    } else if failure.fault == Fault::RateLimited {
+        // The client may return as soon as any of its lanes will.
+        let pauses = first_choices.iter().chain([last_resort]).filter_map(|lane| lane.cooling(now));
+        failure.retry_after = pauses.map(|cooling| cooling.remaining).min();
     }
+    skipped.add_to(&mut failure.headers);
+    (lane, Err(failure))
 }
 
 /// One call with a form whose `rest` is still arriving, so that no other lane could be sent it.
@@ -97,6 +97,8 @@ struct Rota<'a> {
     attempts: usize,
     /// Of the lanes passed over, the best to try anyway, or else the first to return.
     cooling: Option<(&'a Arc<Lane>, Cooling)>,
+    /// Set when the lane just given is the only one left, and has asked for a pause.
+    refusal: Option<Cooling>,
 }
 
 impl<'a> Rota<'a> {
@@ -111,7 +113,10 @@ impl<'a> Rota<'a> {
                 self.cooling = Some((lane, cooling));
             }
         }
-        None
+        // With nowhere else to go, a pause that was only the gateway's guess is no reason to refuse.
+        let (lane, cooling) = self.cooling.take().filter(|_| self.attempts == 0)?;
+        self.refusal = cooling.asked.then_some(cooling);
+        Some(lane)
     }
 
     fn after(&mut self, fault: Fault, now: Instant) -> Option<&'a Arc<Lane>> {

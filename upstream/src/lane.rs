@@ -1,18 +1,18 @@
 //! Providers and lanes, with everything that a call needs prepared in advance.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytes::Bytes;
 use config::catalogue::Kind;
-use config::{BatchMode, Deadlines};
+use config::{BatchMode, Deadlines, Tariff, TierPrice};
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use policy::{Discount, Money, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::{BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Preset, Target, Unfit};
+use wire::{Ability, LoopState, Media, ServiceTier, BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Preset, Target, Unfit};
 
 use crate::health::Health;
 use crate::{Cooling, Origin, SetupError};
@@ -38,6 +38,8 @@ pub struct Lane {
     pub config: Option<Arc<config::Lane>>,
     /// Unknown is never free: such calls are counted as unpriced.
     pub price: Option<Price>,
+    /// By [`ServiceTier`], each found when a call is first billed at it.
+    tier_prices: [OnceLock<Box<TierPrice>>; ServiceTier::COUNT],
     /// False for a model whose name or price shows that it is for vectors, images or audio.
     pub chats: bool,
     pub(crate) target: Target,
@@ -111,6 +113,7 @@ impl Lane {
             deadlines: config.deadlines,
             ..Self::new(config.key.clone(), &config.model, provider, Some(config.price.clone()))
         };
+        lane.target.lacks = config.lacks;
         if let Some(old) = replaced.filter(|old| {
             old.provider.headers == lane.provider.headers
                 && old.provider.paths == lane.provider.paths
@@ -138,6 +141,7 @@ impl Lane {
                 Kind::Embedding | Kind::Image | Kind::Speech | Kind::Transcription | Kind::Moderation
             ) && price.as_ref().is_none_or(|price| price.per_unit == Money::ZERO),
             price,
+            tier_prices: Default::default(),
             target: Target::new(model, &[], provider.config.preset),
             deadlines: provider.config.deadlines,
             health: Arc::default(),
@@ -161,6 +165,8 @@ impl Lane {
     pub fn batch_api(&self) -> Option<BatchApi> {
         let config::Provider { batch, preset, .. } = &*self.provider.config;
         match batch {
+            // A batch has no service tiers, and its discount does not add to that of `flex`.
+            _ if self.tier() != ServiceTier::Standard => None,
             None => preset.batch_api,
             Some(BatchMode::Native) => preset.batch_api.or(Some(BatchApi::COMPATIBLE)),
             Some(BatchMode::Calls) => None,
@@ -176,6 +182,40 @@ impl Lane {
     /// What this lane's provider gets for a request.
     pub fn outgoing(&self, request: &wire::Request) -> Result<Outgoing, Unfit> {
         request.outgoing(&self.target, Delivery::AsAsked)
+    }
+
+    pub fn accepts(&self, media: Media) -> bool {
+        !self.target.lacks.has(Ability::Input(media))
+    }
+
+    /// Whether its provider makes such state, and wants it back.
+    pub fn holds(&self, state: LoopState) -> bool {
+        self.provider.config.preset.dialect.state == Some(state)
+    }
+
+    pub fn context(&self) -> Option<u64> {
+        self.config.as_ref()?.context
+    }
+
+    pub fn is_too_small_for(&self, request: &wire::Request) -> bool {
+        self.context().is_some_and(|context| request.estimated_context() > context)
+    }
+
+    fn tier(&self) -> ServiceTier {
+        self.config.as_ref().map(|config| config.tariff.tier).unwrap_or_default()
+    }
+
+    /// The price at the tier that an answer reported, or else at the lane's own, and whether it is a guess.
+    pub(crate) fn price_at(&self, reported: Option<ServiceTier>) -> Option<(&Price, bool)> {
+        let (own, tier) = (self.price.as_ref()?, reported.unwrap_or_else(|| self.tier()));
+        if tier == ServiceTier::Standard && tier == self.tier() {
+            return Some((own, false));
+        }
+        let found = self.tier_prices[tier as usize].get_or_init(|| {
+            let tariff = self.config.as_ref().map_or_else(|| Tariff::listed(own.clone()), |it| it.tariff.clone());
+            tariff.at(tier, &self.provider.config, self.model()).into()
+        });
+        Some((&found.price, found.is_guess))
     }
 
     /// The provider's name for it.

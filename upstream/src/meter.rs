@@ -33,7 +33,7 @@ pub struct Receipt {
     pub lane: Arc<Lane>,
     pub outcome: Outcome,
     pub usage: Usage,
-    /// The provider reported no usage for a call that it probably bills.
+    /// The provider reported no usage for a call that it probably bills, or a service tier with no known price.
     pub estimated: bool,
     /// `None` when the lane has no known price.
     pub cost: Option<Money>,
@@ -140,10 +140,12 @@ impl<M: Meter> Tab<M> {
             usage.units = call.expected_units;
         }
         let is_known = |price: &&Price| !billed || transcript.endpoint().makes_text() || price.is_measured_by(&usage);
-        let cost = call.lane.price.as_ref().filter(is_known).map(|price| price.cost(&usage));
+        let (price, is_guess) = call.lane.price_at(transcript.tier()).unzip();
+        let cost = price.filter(is_known).map(|price| price.cost(&usage));
         // The characters of a speech request are counted, not guessed.
         let estimated =
             estimated && cost.is_some() == call.lane.price.is_some() && transcript.endpoint() != Endpoint::Speech;
+        let estimated = estimated || (billed && is_guess == Some(true));
         let answer = transcript.take_answer().filter(|_| outcome == Outcome::Answered);
         let latency = now - call.started;
         self.meter.record(Receipt { lane: call.lane, outcome, usage, estimated, cost, latency, answer });

@@ -1,7 +1,9 @@
 //! OpenAI and provider formats, with no I/O.
 
+mod ability;
 mod answer;
 pub mod batch;
+mod dialect;
 pub mod embeddings;
 mod endpoint;
 mod error_body;
@@ -13,18 +15,22 @@ mod preset;
 mod reply;
 mod request;
 mod request_error;
+mod service_tier;
 mod splice;
 mod sse;
 
+pub use ability::{Abilities, Ability};
 pub use answer::{Answer, Ending, ToolCall};
+pub use dialect::Dialect;
 pub use endpoint::Endpoint;
 pub use error_body::{ErrorBody, ErrorCause};
 pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
 pub use media::Media;
 pub use preset::{Auth, BatchApi, Preset};
 pub use reply::{Defect, ModelVersion, ReplyReader, StreamEnd, Transcript};
-pub use request::{Delivery, Dropped, Form, FormPart, Outgoing, Request, Target, Unfit};
+pub use request::{Delivery, Dropped, Form, FormPart, LoopState, Outgoing, Request, Target, Unfit};
 pub use request_error::RequestError;
+pub use service_tier::ServiceTier;
 pub use splice::Spliced;
 
 /// A rule of thumb for English text and code, used only where a provider reports no usage.

@@ -12,13 +12,15 @@ pub enum Media {
 }
 
 impl Media {
-    /// From a content part's `type`.
-    pub fn of_part(kind: &str) -> Option<Self> {
+    pub const ALL: [Self; 4] = [Self::Image, Self::Document, Self::Audio, Self::Video];
+
+    /// From a content part's `type`, which is also the name of the member that holds it.
+    pub fn of_part(kind: &[u8]) -> Option<Self> {
         match kind {
-            "image_url" => Some(Self::Image),
-            "file" | "document_url" => Some(Self::Document),
-            "input_audio" | "audio_url" => Some(Self::Audio),
-            "video_url" => Some(Self::Video),
+            b"image_url" => Some(Self::Image),
+            b"file" | b"document_url" => Some(Self::Document),
+            b"input_audio" | b"audio_url" => Some(Self::Audio),
+            b"video_url" => Some(Self::Video),
             _ => None,
         }
     }

@@ -2,7 +2,8 @@
 
 use policy::Discount;
 
-use crate::Endpoint;
+use crate::dialect::table;
+use crate::{Dialect, Endpoint};
 
 /// A known provider: where it is, and the dialect of OpenAI's API that it speaks.
 #[derive(Debug, PartialEq, Eq)]
@@ -14,6 +15,7 @@ pub struct Preset {
     pub auth: Auth,
     /// Sent with every call, unless the provider's own `headers` set them.
     pub headers: &'static [(&'static str, &'static str)],
+    pub dialect: &'static Dialect,
     /// Whether it accepts `stream_options.include_usage`.
     pub takes_stream_options: bool,
     /// Whether it accepts `store`.
@@ -80,6 +82,7 @@ impl Preset {
         key_env: None,
         auth: Auth::BEARER,
         headers: &[],
+        dialect: &table::COMPATIBLE,
         takes_stream_options: true,
         takes_store: false,
         batch_api: None,
@@ -90,32 +93,37 @@ impl Preset {
         Self {
             takes_store: true,
             batch_api: Some(BatchApi::OPENAI),
-            ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY")
+            ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY").speaking(&table::OPENAI)
         },
-        Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
-        Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY"),
+        Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY").speaking(&table::GEMINI),
+        Self { takes_stream_options: false, ..Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY").speaking(&table::TOGETHER) },
         Self {
-            batch_api: Some(BatchApi::GROQ),
-            ..Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY")
+            takes_stream_options: false,
+ batch_api: Some(BatchApi::GROQ),
+            ..Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY").speaking(&table::GROQ)
         },
-        Self::hosted("fireworks", "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
-        Self { takes_stream_options: false, ..Self::hosted("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY") },
-        Self::hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-        Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY"),
-        Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+        Self::hosted("fireworks", "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY").speaking(&table::FIREWORKS),
+        Self { takes_stream_options: false, ..Self::hosted("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY").speaking(&table::MISTRAL) },
+        Self::hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY").speaking(&table::DEEPSEEK),
+        Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY").speaking(&table::XAI),
+        Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY").speaking(&table::OPENROUTER),
         // Each customer has an address of their own.
-        Self { name: "azure", auth: Auth::bare("api-key"), batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
+        Self { name: "azure", dialect: &table::AZURE, auth: Auth::bare("api-key"), batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
         // Its address names a region.
-        Self { name: "bedrock", ..Self::COMPATIBLE },
-        Self::local("vllm", "http://127.0.0.1:8000/v1"),
-        Self::local("ollama", "http://127.0.0.1:11434/v1"),
+        Self { name: "bedrock", dialect: &table::BEDROCK, ..Self::COMPATIBLE },
+        Self::local("vllm", "http://127.0.0.1:8000/v1").speaking(&table::VLLM),
+        Self::local("ollama", "http://127.0.0.1:11434/v1").speaking(&table::OLLAMA),
         // Its own default port is also the gateway's, so the address must be given.
-        Self { name: "llamacpp", ..Self::COMPATIBLE },
+        Self { name: "llamacpp", dialect: &table::LLAMACPP, ..Self::COMPATIBLE },
         Self::COMPATIBLE,
     ];
 
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::ALL.iter().find(|preset| preset.name == name)
+    }
+
+    const fn speaking(self, dialect: &'static Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     const fn hosted(name: &'static str, base_url: &'static str, key_env: &'static str) -> Self {

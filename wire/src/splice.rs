@@ -73,6 +73,12 @@ impl Object {
         self.bytes.get(member.value.clone()).filter(|value| *value != b"null")
     }
 
+    /// The names of the members that are null.
+    pub(crate) fn nulls(&self) -> impl Iterator<Item = &str> {
+        let nulls = self.members.iter().filter(|it| !it.escaped && self.bytes.get(it.value.clone()) == Some(b"null"));
+        nulls.filter_map(|member| str::from_utf8(self.bytes.get(member.key.start + 1..member.key.end - 1)?).ok())
+    }
+
     /// The name of a member that is not null and not one of these.
     pub(crate) fn other_than(&self, known: &[&str]) -> Option<String> {
         let given = self.members.iter().filter(|member| self.bytes.get(member.value.clone()) != Some(b"null"));

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, ProviderInfo, Usage, UsageKey};
 use policy::{Discount, Money, Price, Rates, Tier};
+use wire::ServiceTier;
 
 use crate::Provider;
 pub use challengers::{challengers, providers_of};
@@ -50,6 +51,11 @@ pub fn price(provider: &Provider, model: &str) -> Option<Price> {
     price_on(catalogue_id(provider)?, model, SystemTime::now())
 }
 
+/// The standard price, if the catalogue does not list the tier.
+pub(crate) fn price_at(provider: &Provider, model: &str, tier: ServiceTier) -> Option<Price> {
+    tier_price_on(catalogue_id(provider)?, model, tier, SystemTime::now())
+}
+
 /// How many tokens a model takes, input and output together. `None` means that the catalogue does not say.
 pub fn context(provider: &Provider, model: &str) -> Option<u64> {
     context_at(catalogue_id(provider)?, model)
@@ -84,7 +90,7 @@ fn provider_info(id: &str) -> Option<ProviderInfo<'static>> {
 /// The id of the entry that prices a model.
 fn matched_id(provider: &'static str, model: &str) -> Option<String> {
     [Some(model), without_own_prefix(provider, model)].into_iter().flatten().find_map(|model| {
-        let probe = Probe { provider, model, time: SystemTime::UNIX_EPOCH, batch: false };
+        let probe = Probe { provider, model, time: SystemTime::UNIX_EPOCH, context: None };
         Some(probe.call(1, UsageKey::OUTPUT_TOKENS, 1)?.model_id)
     })
 }
@@ -98,10 +104,15 @@ fn context_at(provider: &'static str, model: &str) -> Option<u64> {
 }
 
 fn price_on(provider: &'static str, model: &str, day: SystemTime) -> Option<Price> {
+    tier_price_on(provider, model, ServiceTier::Standard, day)
+}
+
+fn tier_price_on(provider: &'static str, model: &str, tier: ServiceTier, day: SystemTime) -> Option<Price> {
     let probe = [Some(model), without_own_prefix(provider, model)]
         .into_iter()
         .flatten()
         .find_map(|model| Probe::at_dearest_hour(provider, model, day))?;
+    let probe = Probe { context: (tier != ServiceTier::Standard).then(|| ("service_tier", tier.as_str())), ..probe };
     let base = probe.rates(1)?;
     let kind = Kind::of(model);
     let per_unit = probe.per_unit(kind).unwrap_or_default();
@@ -132,7 +143,8 @@ struct Probe<'a> {
     provider: &'static str,
     model: &'a str,
     time: SystemTime,
-    batch: bool,
+    /// What selects a price other than the standard one.
+    context: Option<(&'static str, &'static str)>,
 }
 
 impl<'a> Probe<'a> {
@@ -141,7 +153,7 @@ impl<'a> Probe<'a> {
         let midnight = day.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() / 86_400 * 86_400;
         let priced = (0..24).map_while(|hour| {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(midnight + hour * 3600);
-            let probe = Self { provider, model, time, batch: false };
+            let probe = Self { provider, model, time, context: None };
             Some((probe.call(1, UsageKey::OUTPUT_TOKENS, 1)?.total_price, probe))
         });
         priced.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, probe)| probe)
@@ -153,7 +165,7 @@ impl<'a> Probe<'a> {
 
     fn price_of(self, usage: &Usage) -> Option<PriceCalculation> {
         let request = PriceRequest::new(self.model, usage).with_provider_id(self.provider).with_timestamp(self.time);
-        let request = if self.batch { request.with_price_context("processing", "batch") } else { request };
+        let request = match self.context { Some((key, value)) => request.with_price_context(key, value), None => request };
         Calculator::bundled().calculate(&request).ok()
     }
 
@@ -209,7 +221,7 @@ impl<'a> Probe<'a> {
 
     /// The smaller of the discounts on input and on output.
     fn batch_discount(self, base: Rates) -> Option<Discount> {
-        let batch = Self { batch: true, ..self }.rates(1)?;
+        let batch = Self { context: Some(("processing", "batch")), ..self }.rates(1)?;
         let ppm = |full: Money, reduced: Money| ((full - reduced).femto() * 1_000_000).checked_div(full.femto());
         let least = [ppm(base.input, batch.input), ppm(base.output, batch.output)].into_iter().flatten().min()?;
         Discount::from_ppm(u32::try_from(least).ok().filter(|ppm| *ppm > 0)?)

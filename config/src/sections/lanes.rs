@@ -3,19 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use policy::Price;
 use ring::digest::{Context as Digest, SHA256};
-use wire::{GateFields, Media};
+use wire::{Abilities, Ability, GateFields, Media, ServiceTier};
 
 use super::providers::answer_deadlines;
 use super::{ByName, price};
 use crate::document::{Node, Table};
 use crate::error::{Result, closest, quoted, unknown};
-use crate::{Lane, Provider, catalogue};
+use crate::{Lane, Provider, Tariff, catalogue};
 
 const MAX_KEY_BYTES: usize = 256;
 
-const KEYS: &[&str] = &["price", "model", "params", "version", "accepts", "first_byte_timeout", "idle_timeout"];
+const KEYS: &[&str] = &["price", "flex_price", "priority_price", "model", "params", "version", "accepts", "tools", "structured_output", "context", "first_byte_timeout", "idle_timeout"];
 
 /// Request fields that belong to the client.
 const CLIENT_FIELDS: [&str; 4] = ["model", "messages", "stream", "stream_options"];
@@ -34,16 +33,19 @@ impl<'a> Lanes<'a> {
             let (provider, name) = lanes.split(key, &node)?;
             let table = node.table(KEYS)?;
             let model = table.optional("model", Node::model)?.unwrap_or(name);
-            let price = table.optional("price", price::read)?;
-            let has_own_price = price.is_some();
-            let price = price.or_else(|| catalogue::price(provider, model));
-            let price = price.ok_or_else(|| node.error(unpriced(provider, model, "add")))?;
+            let own = table.optional("price", price::read)?.map(|standard| Tariff { standard, ..Tariff::default() });
+            let tariff = own.or_else(|| catalogue::price(provider, model).map(Tariff::listed));
+            let tariff = Tariff {
+                flex: table.optional("flex_price", price::read)?,
+                priority: table.optional("priority_price", price::read)?,
+                ..tariff.ok_or_else(|| node.error(unpriced(provider, model, "add")))?
+            };
             let params = table.optional("params", params)?.unwrap_or_default();
             let version = table.optional("version", Node::text)?.unwrap_or_default();
             let deadlines = answer_deadlines(&table, provider.deadlines)?;
-            let accepts =
-                table.optional("accepts", |node| node.list(media))?.map(|it| it.into_iter().flatten().collect());
-            lanes.add(Lane { deadlines, accepts, has_own_price, ..lane(key, provider, model, params, version, price) });
+            let usual = lane(key, provider, model, params, version, tariff);
+            let context = table.optional("context", |node| node.integer(1..=1_000_000_000))?.or(usual.context);
+            lanes.add(Lane { deadlines, context, lacks: lacks(&table, usual.lacks)?, ..usual });
         }
         Ok(lanes)
     }
@@ -57,7 +59,7 @@ impl<'a> Lanes<'a> {
         let implied = self.split(key, node).and_then(|(provider, model)| {
             let price = catalogue::price(provider, model)
                 .ok_or_else(|| node.error(unpriced(provider, model, &format!("add [lanes.{}] with", quoted(key)))))?;
-            Ok(lane(key, provider, model, Vec::new(), "", price))
+            Ok(lane(key, provider, model, Vec::new(), "", Tariff::listed(price)))
         });
         implied.map(|lane| self.add(lane)).map_err(|error| {
             let keys = || self.by_key.keys().map(|key| &**key);
@@ -110,24 +112,42 @@ fn lane(
     model: &str,
     params: Vec<(String, String)>,
     version: &str,
-    price: Price,
+    tariff: Tariff,
 ) -> Lane {
+    let asked = params.iter().find(|(name, _)| name == "service_tier");
+    let tier = asked.and_then(|(_, json)| ServiceTier::of(json.as_bytes())).unwrap_or_default();
     Lane {
         key: key.into(),
         provider: Arc::clone(provider),
         model: model.to_owned(),
         fingerprint: fingerprint(key, model, version, &params),
         params,
-        price,
-        has_own_price: false,
+        price: tariff.at(tier, provider, model).price,
+        tariff: Tariff { tier, ..tariff },
         deadlines: provider.deadlines,
-        accepts: None,
+        lacks: provider.preset.dialect.lacks,
+        context: catalogue::context(provider, model),
     }
+}
+
+/// What the lane's table says wins over what is known of its provider.
+fn lacks(table: &Table<'_>, usual: Abilities) -> Result<Abilities> {
+    let accepts = table.optional("accepts", |node| node.list(media))?;
+    let media = Media::ALL.map(|kind| (Ability::Input(kind), accepts.as_ref().map(|it| it.contains(&Some(kind)))));
+    let others = [
+        (Ability::Tools, table.optional("tools", Node::boolean)?),
+        (Ability::StructuredOutput, table.optional("structured_output", Node::boolean)?),
+    ];
+    Ok(media.into_iter().chain(others).fold(usual, |lacks, (ability, has)| match has {
+        Some(true) => lacks.without(ability),
+        Some(false) => lacks.with(ability),
+        None => lacks,
+    }))
 }
 
 /// `None` for text, which every lane takes.
 fn media(node: &Node<'_>) -> Result<Option<Media>> {
-    let kinds = [Media::Image, Media::Document, Media::Audio, Media::Video].map(|kind| (kind.as_str(), Some(kind)));
+    let kinds = Media::ALL.map(|kind| (kind.as_str(), Some(kind)));
     node.choice(&[&[("text", None)][..], &kinds].concat())
 }
 

@@ -151,7 +151,7 @@ fn describe(lane: &Lane, caller: &Caller) -> ShownLane {
         cause: cooling.fault.as_str(),
         seconds_left: cooling.remaining.as_secs_f64(),
     });
-    let has_own_price = lane.config.as_ref().is_some_and(|lane| lane.has_own_price);
+    let has_own_price = lane.config.as_ref().is_some_and(|lane| !lane.tariff.is_listed);
     let source = if has_own_price { PriceSource::CONFIG } else { PriceSource::CATALOGUE };
     let blocks = caller.org.blocks.load();
     ShownLane {

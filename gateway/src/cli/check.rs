@@ -55,7 +55,7 @@ impl Check {
         let probes = if self.probe { Some(probe_all(&snapshot).await) } else { None };
         let unseated = if self.unseat { Some(unseated(&snapshot, &self.remote.connect()?).await?) } else { None };
         let all_well = probes.iter().flatten().all(|probe| probe["ok"] == true) && unseated.iter().all(Vec::is_empty);
-        let listed = Vec::from_iter(config.lanes.iter().filter(|lane| !lane.has_own_price).map(|lane| &lane.key));
+        let listed = Vec::from_iter(config.lanes.iter().filter(|lane| lane.tariff.is_listed).map(|lane| &lane.key));
         let report = json!({
             "valid": true,
             "providers": config.providers.len(),

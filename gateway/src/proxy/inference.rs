@@ -57,7 +57,9 @@ pub(super) async fn complete(
         headers: &headers,
         instructions: &|| request.instructions(),
     };
-    let Selection { first_choices, last_resort, account, mirrors, restricted } = jobs.select(&caller, &ask).await?;
+    let mut selection = jobs.select(&caller, &ask).await?;
+    let skipped = selection.suit(&request, ask.fields.is_some());
+    let Selection { first_choices, last_resort, account, mirrors, restricted } = selection;
 
     let promise = account.promise.clone();
     let mut meter = RequestMeter::new(jobs.clone(), account, span.cloned());
@@ -69,6 +71,7 @@ pub(super) async fn complete(
     };
 
     let mut response = reply.map_or_else(|failure| failed(*failure), answered);
+    skipped.add_to(response.headers_mut());
     response.headers_mut().insert(LANE, lane.header.clone());
     response.headers_mut().insert(GATE, HeaderValue::from_static(promise.gate(lane).as_str()));
     Ok(response)

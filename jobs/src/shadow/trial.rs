@@ -94,7 +94,12 @@ impl Trial<'_, '_> {
         let org = &self.account.caller.org;
         let mut watch = self.watch.lock();
         let is_new = watch.questions.is_new(&question, now);
-        let turn = self.route.filter(|_| is_new).and_then(|route| self.take_turn(route, &mut watch));
+        let mut turn = self.route.filter(|_| is_new).and_then(|route| self.take_turn(route, &mut watch));
+        // A lane is not scored on a request that it would never be given.
+        let is_unfit = |lane: &mut Arc<Lane>| lane.is_too_small_for(request) || lane.outgoing(request).is_err();
+        if turn.take_if(is_unfit).is_some() && !scored {
+            return Err("lane_cannot_serve");
+        }
         if is_new && !scored && turn.is_none() {
             return Err(if served.is_empty() { "lane_failed" } else { "no_turn" });
         }

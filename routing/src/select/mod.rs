@@ -3,6 +3,7 @@
 mod batch;
 mod requested;
 mod routed;
+mod suit;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

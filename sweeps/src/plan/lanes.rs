@@ -133,16 +133,11 @@ impl<'a> Chooser<'a> {
             self.caller.may_use(&lane.key)
                 && !blocks.contains_key(&*lane.key)
                 && self.embedders.iter().all(|embedder| embedder.key != lane.key)
-                && self.media.iter().all(|media| takes(lane, *media))
+                && self.media.iter().all(|media| lane.accepts(*media))
         });
         lanes.sort_by_cached_key(|lane| lane.price.as_ref().map(|price| price.cost(&self.usage)));
         Ok(lanes)
     }
-}
-
-/// A lane that does not say what it accepts is left to refuse for itself.
-pub(super) fn takes(lane: &Lane, media: Media) -> bool {
-    lane.config.as_ref().and_then(|config| config.accepts.as_ref()).is_none_or(|accepts| accepts.contains(&media))
 }
 
 fn listed(provider: &Arc<upstream::Provider>) -> Vec<Arc<Lane>> {

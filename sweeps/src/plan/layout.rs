@@ -76,7 +76,7 @@ impl Layout {
         let start = file.len();
         write_input_line(file, &custom_id(self.sweep.number(cell), row), Endpoint::Chat.url(), body.into());
 
-        if let Some(media) = ask.media.iter().find(|media| !takes(&track.lane, **media)) {
+        if let Some(media) = ask.media.iter().find(|media| !track.lane.accepts(**media)) {
             let message = format!("Lane {} does not accept {} input.", track.lane.key, media.as_str());
             let body = to_raw_value(&ErrorBody::new("invalid_request_error", "unsupported_input", message).envelope())?;
             Known { status: 400, body: &body, answered_at: None, latency: None }.attach(file, start)?;

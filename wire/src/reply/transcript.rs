@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::usage;
 use crate::json::{self, Reader, Scan};
-use crate::{Answer, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, ToolCall};
+use crate::{Answer, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, ServiceTier, ToolCall};
 
 const MAX_TOOL_CALLS: usize = 1024;
 /// A longer answer is relayed, but not kept for grading.
@@ -19,6 +19,7 @@ pub struct Transcript {
     pub(super) endpoint: Endpoint,
     pub(super) usage: Option<Usage>,
     pub(super) model: Option<ModelVersion>,
+    pub(super) tier: Option<ServiceTier>,
     /// One bit for each choice.
     pub(super) started: u128,
     pub(super) finished: u128,
@@ -107,6 +108,11 @@ impl Transcript {
         self.model
     }
 
+    /// As the provider last reported it.
+    pub fn tier(&self) -> Option<ServiceTier> {
+        self.tier
+    }
+
     pub fn estimated_output_tokens(&self) -> u64 {
         let tokens = self.content_parts.max(self.content_bytes.div_ceil(BYTES_PER_TOKEN));
         if self.endpoint.makes_text() { tokens } else { 0 }
@@ -134,6 +140,7 @@ impl Transcript {
         reader.members(|value, key| match key.spelling {
             b"choices" => value.items(|choice| self.read_choice(choice, &mut part)),
             b"model" if self.model.is_none() => value.raw().map(|name| self.model = ModelVersion::of(name)),
+            b"service_tier" => value.raw().map(|tier| self.tier = ServiceTier::of(tier).or(self.tier)),
             // Groq reports a stream's usage and errors under a key of its own.
             b"x_groq" => value.members(|value, key| self.read_report(value, key.spelling, &mut part)),
             name => self.read_report(value, name, &mut part),

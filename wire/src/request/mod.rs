@@ -2,6 +2,8 @@
 
 mod dropped;
 mod form;
+mod history;
+mod needs;
 mod outgoing;
 mod plain;
 mod question;
@@ -15,9 +17,12 @@ use smallvec::SmallVec;
 
 use crate::json::{self, Reader, Scan};
 use crate::splice::Object;
-use crate::{BYTES_PER_TOKEN, Endpoint, GateFields, RequestError};
+use crate::{Abilities, Ability, BYTES_PER_TOKEN, Endpoint, GateFields, Media, RequestError};
 pub use dropped::Dropped;
 pub use form::{Form, FormPart};
+use history::History;
+pub use history::LoopState;
+pub(crate) use history::Shape;
 pub use outgoing::{Delivery, Outgoing, Target, Unfit};
 
 const MAX_FIELDS: usize = 1024;
@@ -47,6 +52,8 @@ struct Messages {
     attachment_bytes: usize,
     /// The `file` of each part that has one.
     files: Vec<Range<usize>>,
+    media: Abilities,
+    history: History,
 }
 
 impl Request {
@@ -215,12 +222,17 @@ impl Messages {
         let mut content = None;
         message.members(|value, key| {
             match key.spelling {
-                b"role" => instructs = matches!(value.raw()?, b"\"system\"" | b"\"developer\""),
+                b"role" => {
+                    let role = value.raw()?;
+                    instructs = matches!(role, b"\"system\"" | b"\"developer\"");
+                    self.history.role(role);
+                }
                 _ if key.is("content") => content = Some(value.visit(|content| self.scan_content(content))?),
-                _ => {}
+                name => self.history.member(name, value)?,
             }
             Ok(())
         })?;
+        self.history.end_message();
         self.instructions.extend(content.filter(|_| instructs));
         Ok(())
     }
@@ -229,10 +241,12 @@ impl Messages {
         if content.skip_prose() {
             return Ok(());
         }
+        self.history.reach(Shape::Rich);
         content.items(|part| {
             part.members(|value, key| {
                 let is_file = key.is("file");
-                if is_file || matches!(key.spelling, b"image_url" | b"input_audio" | b"video_url") {
+                if let Some(media) = Media::of_part(key.spelling).or(is_file.then_some(Media::Document)) {
+                    self.media = self.media.with(Ability::Input(media));
                     let span = value.visit(|_| Ok(()))?;
                     self.attachments += 1;
                     self.attachment_bytes += span.len();

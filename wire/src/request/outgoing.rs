@@ -4,8 +4,10 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::{Dropped, Request};
+use crate::dialect::Rewriter;
+use crate::reply::Mender;
 use crate::splice::{Edit, Object};
-use crate::{Endpoint, GateFields, Preset, ReplyReader, Spliced, Transcript};
+use crate::{Abilities, Endpoint, GateFields, Preset, ReplyReader, Spliced, Transcript};
 
 const MAX_STREAM_OPTIONS: usize = 64;
 
@@ -15,6 +17,9 @@ pub struct Target {
     pub(super) model: Bytes,
     pub(super) params: Vec<(String, Bytes)>,
     pub(super) preset: &'static Preset,
+    rewriter: Rewriter,
+    /// What the model cannot do.
+    pub lacks: Abilities,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +52,8 @@ impl Target {
             model: serde_json::Value::from(model).to_string().into(),
             params: params.iter().map(|(name, json)| (name.clone(), json.clone().into())).collect(),
             preset,
+            rewriter: Rewriter::new(preset.dialect, model),
+            lacks: preset.dialect.lacks,
         }
     }
 }
@@ -56,6 +63,7 @@ impl Request {
         if !self.endpoint.is_conversation() {
             return Ok(self.outgoing_plain(target, delivery));
         }
+        self.check_abilities(target.lacks)?;
         let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
         if self.object.get("model") != Some(&target.model) {
             edits.push(("model", Some(target.model.clone())));
@@ -69,20 +77,27 @@ impl Request {
             // Where `store` is omitted, OpenAI follows the account's setting; most others refuse the field.
             let store = target.preset.takes_store.then(|| Bytes::from_static(b"false"));
             edits.extend([("stream", None), ("stream_options", None), ("metadata", None), ("store", store)]);
+        } else if !target.preset.takes_stream_options {
+            // Such a provider reports usage unasked.
+            reader.hides_usage = self.is_streamed() && self.stream_options_with_usage().is_some();
+            if self.object.get("stream_options").is_some() {
+                edits.push(("stream_options", None));
+                dropped.note("stream_options");
+            }
         } else if self.is_streamed()
-            && target.preset.takes_stream_options
             && let Some(options) = self.stream_options_with_usage()
         {
             edits.push(("stream_options", Some(options)));
             reader.hides_usage = true;
-        } else if !target.preset.takes_stream_options && self.object.get("stream_options").is_some() {
-            edits.push(("stream_options", None));
-            dropped.note("stream_options");
         }
         for (name, value) in &target.params {
             if edits.iter().all(|(edited, _)| edited != name) {
                 edits.push((name, Some(value.clone())));
             }
+        }
+        target.rewriter.edit(&self.object, self.messages.history.shape, &mut edits, &mut dropped)?;
+        if let quirks @ [_, ..] = target.preset.dialect.quirks {
+            reader.decoder = Some(Box::new(Mender::new(quirks)));
         }
         Ok(Outgoing { endpoint: self.endpoint, body: self.object.splice(&edits), reader, dropped })
     }

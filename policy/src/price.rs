@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::Money;
 
+/// Anthropic, the only provider to report such writes, charges this many times the input rate for them.
+const HOUR_WRITE_FACTOR: u64 = 2;
+
 /// The tokens of one call, or a sum of calls. Stored as a list, in the order of its fields.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "[u64; 8]", into = "[u64; 8]")]
+#[serde(from = "[u64; 9]", into = "[u64; 9]")]
 pub struct Usage {
     /// All input, including `cached` and `cache_write`.
     pub input: u64,
@@ -22,12 +25,14 @@ pub struct Usage {
     pub media_output: u64,
     /// Images made, seconds of audio heard, or characters spoken.
     pub units: u64,
+    /// Those among `cache_write` that are kept for an hour.
+    pub cache_write_1h: u64,
 }
 
 impl Usage {
     /// Of one call, when this is the sum of so many.
     pub fn mean(self, calls: u64) -> Self {
-        <[u64; 8]>::from(self).map(|count| count / calls.max(1)).into()
+        <[u64; 9]>::from(self).map(|count| count / calls.max(1)).into()
     }
 }
 
@@ -41,18 +46,19 @@ impl AddAssign for Usage {
         self.media_input = self.media_input.saturating_add(other.media_input);
         self.media_output = self.media_output.saturating_add(other.media_output);
         self.units = self.units.saturating_add(other.units);
+        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
     }
 }
 
-impl From<[u64; 8]> for Usage {
-    fn from([input, cached, cache_write, output, reasoning, media_input, media_output, units]: [u64; 8]) -> Self {
-        Self { input, cached, cache_write, output, reasoning, media_input, media_output, units }
+impl From<[u64; 9]> for Usage {
+    fn from([input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h]: [u64; 9]) -> Self {
+        Self { input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h }
     }
 }
 
-impl From<Usage> for [u64; 8] {
-    fn from(Usage { input, cached, cache_write, output, reasoning, media_input, media_output, units }: Usage) -> Self {
-        [input, cached, cache_write, output, reasoning, media_input, media_output, units]
+impl From<Usage> for [u64; 9] {
+    fn from(Usage { input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h }: Usage) -> Self {
+        [input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h]
     }
 }
 
@@ -91,11 +97,13 @@ impl Price {
         let rates = reached.max_by_key(|tier| tier.above_input_tokens).map_or(&self.base, |tier| &tier.rates);
         let cached = usage.cached.min(usage.input);
         let written = usage.cache_write.min(usage.input - cached);
+        let for_an_hour = usage.cache_write_1h.min(written);
         let (heard, made) =
             (usage.media_input.min(usage.input - cached - written), usage.media_output.min(usage.output));
         rates.input.times(usage.input - cached - written - heard)
             + rates.cached_input.times(cached)
-            + rates.cache_write.times(written)
+            + rates.cache_write.times(written - for_an_hour)
+            + rates.input.times(for_an_hour).times(HOUR_WRITE_FACTOR)
             + self.media_input.unwrap_or(rates.input).times(heard)
             + rates.output.times(usage.output - made)
             + self.media_output.unwrap_or(rates.output).times(made)

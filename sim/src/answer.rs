@@ -14,6 +14,7 @@ pub(crate) struct Answer {
     pub(crate) finish_reason: &'static str,
     /// Unless given, usage follows from the sizes of the request and the message.
     pub(crate) usage: Option<Value>,
+    pub(crate) thought: Option<String>,
 }
 
 pub(crate) enum Message {
@@ -28,6 +29,9 @@ pub(crate) struct ToolCall {
 
 impl Answer {
     pub(crate) fn completion(&self, call: &Call) -> Bytes {
+        if call.is_for_anthropic() {
+            return self.anthropic_message(call).to_string().into();
+        }
         let message = match &self.message {
             Message::Text(text) => json!({"role": "assistant", "content": text}),
             Message::ToolCalls(tools) => {
@@ -41,6 +45,9 @@ impl Answer {
 
     /// One piece per event: the role, the deltas, the finish reason, the usage if asked for, and `[DONE]`.
     pub(crate) fn events(&self, call: &Call) -> Vec<Bytes> {
+        if call.is_for_anthropic() {
+            return self.anthropic_events(call);
+        }
         let event = |choices, usage| {
             Bytes::from(format!("data: {}\n\n", envelope("chat.completion.chunk", call, choices, usage)))
         };
@@ -58,7 +65,7 @@ impl Answer {
         events
     }
 
-    fn usage(&self, call: &Call) -> Value {
+    pub(crate) fn usage(&self, call: &Call) -> Value {
         let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
         self.usage.clone().unwrap_or_else(|| usage(tokens(call.body.len()), tokens(self.message.len())))
     }

@@ -1,9 +1,10 @@
-//! A simulated OpenAI-compatible provider, served in-process on loopback.
+//! A simulated provider with OpenAI's API and Anthropic's, served in-process on loopback.
 //!
 //! A closure turns each [`Call`] into a [`Reply`]: a valid answer, an error, or any of the ways in which real
 //! providers misbehave. It shares no format code with the gateway, so that one side's mistake cannot hide the other's.
 
 mod answer;
+mod anthropic;
 mod batch_api;
 mod call;
 mod delivery;

@@ -158,7 +158,7 @@ impl Reply {
     }
 
     fn answer(message: Message, finish_reason: &'static str) -> Self {
-        Self::new(Content::Answer(Answer { message, finish_reason, usage: None }))
+        Self::new(Content::Answer(Answer { message, finish_reason, usage: None, thought: None }))
     }
 
     fn new(content: Content) -> Self {

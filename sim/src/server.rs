@@ -78,13 +78,14 @@ impl Server {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>, Failure> {
         match (request.method(), request.uri().path()) {
             (&Method::POST, path) if INFERENCE.iter().any(|part| path.contains(part)) => self.chat(request).await,
+            (&Method::POST, "/v1/messages") => self.chat(request).await,
             (_, path) if path.starts_with("/v1/vector_stores") => self.chat(request).await,
             (&Method::GET, "/health") => json_response(StatusCode::OK, &json!({"status": "ok"})),
             (&Method::GET, "/v1/models") => {
                 let model = json!({"id": "simulated", "object": "model", "created": 0, "owned_by": "simulated"});
                 json_response(StatusCode::OK, &json!({"object": "list", "data": [model]}))
             }
-            (_, path) if path.starts_with("/v1/files") || path.starts_with("/v1/batches") => {
+            (_, path) if path.starts_with("/v1/files") || path.contains("/batches") => {
                 self.batch_api.respond(request, &self.behaviour).await
             }
             _ => refusal(StatusCode::NOT_FOUND, "no such endpoint"),

@@ -57,7 +57,7 @@ impl Provider {
         let mut headers = origin.headers().clone();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let Preset { auth, headers: usual, .. } = config.preset;
+        let Preset { auth, headers: usual, protocol, .. } = config.preset;
         for (name, value) in *usual {
             headers.insert(*name, HeaderValue::from_static(value));
         }
@@ -67,7 +67,7 @@ impl Provider {
             key.set_sensitive(true);
             headers.insert(auth.header, key);
         }
-        let paths = Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, it.path())).collect::<Option<_>>();
+        let paths = Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, protocol.path(*it))).collect::<Option<_>>();
         Ok(Self { config, origin, paths: paths.ok_or(SetupError::Address)?, headers })
     }
 

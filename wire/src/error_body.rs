@@ -59,11 +59,13 @@ impl ErrorBody {
         let error = first.get("error").unwrap_or(first);
         let field = |name| error.get(name).and_then(as_text);
         let message = error.as_str().map(str::to_owned).or_else(|| field("message")).or_else(|| field("detail"))?;
+        // Anthropic has no codes, and apps look for this one.
+        let too_long = message.starts_with("prompt is too long").then(|| "context_length_exceeded".to_owned());
         Some(Self {
             message,
             kind: field("type").unwrap_or_else(|| "api_error".to_owned()),
             param: field("param"),
-            code: field("code"),
+            code: field("code").or(too_long),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod ability;
 mod answer;
+pub mod anthropic;
 pub mod batch;
 mod dialect;
 pub mod embeddings;
@@ -26,7 +27,7 @@ pub use endpoint::Endpoint;
 pub use error_body::{ErrorBody, ErrorCause};
 pub use gate_fields::{GateFields, RoutingMode, ShadowSampling};
 pub use media::Media;
-pub use preset::{Auth, BatchApi, Preset};
+pub use preset::{Auth, BatchApi, Preset, Protocol};
 pub use reply::{Defect, ModelVersion, ReplyReader, StreamEnd, Transcript};
 pub use request::{Delivery, Dropped, Form, FormPart, LoopState, Outgoing, Request, Target, Unfit};
 pub use request_error::RequestError;

@@ -13,6 +13,7 @@ pub struct Preset {
     /// The variable that usually holds its key.
     pub key_env: Option<&'static str>,
     pub auth: Auth,
+    pub protocol: Protocol,
     /// Sent with every call, unless the provider's own `headers` set them.
     pub headers: &'static [(&'static str, &'static str)],
     pub dialect: &'static Dialect,
@@ -20,8 +21,24 @@ pub struct Preset {
     pub takes_stream_options: bool,
     /// Whether it accepts `store`.
     pub takes_store: bool,
-    /// Its own batch API, if that follows OpenAI's from upload to download.
+    /// Whether it has the Responses API, and keeps responses as OpenAI does.
+    pub speaks_responses: bool,
+    /// Its own batch API, if that is Anthropic's or follows OpenAI's from upload to download.
     pub batch_api: Option<BatchApi>,
+}
+
+/// Whose API it speaks, for calls and for batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    OpenAi,
+    Anthropic,
+}
+
+impl Protocol {
+    /// Below the provider's base URL.
+    pub fn path(self, endpoint: Endpoint) -> &'static str {
+        if (self, endpoint) == (Self::Anthropic, Endpoint::Chat) { "messages" } else { endpoint.path() }
+    }
 }
 
 /// The header that carries the key, in lower case, and what comes before the key in it.
@@ -64,6 +81,8 @@ impl BatchApi {
         ..Self::OPENAI
     };
     const GROQ: Self = Self { endpoints: Some(&[Endpoint::Chat]), max_bytes: 100_000_000, ..Self::OPENAI };
+    /// A quarter of the size that it allows: a batch goes in one request, which a crash would leave in doubt.
+    const ANTHROPIC: Self = Self { max_lines: 100_000, max_bytes: 64_000_000, ..Self::GROQ };
 
     pub fn takes(&self, endpoint: Endpoint) -> bool {
         self.endpoints.is_none_or(|endpoints| endpoints.contains(&endpoint))
@@ -81,10 +100,12 @@ impl Preset {
         base_url: None,
         key_env: None,
         auth: Auth::BEARER,
+        protocol: Protocol::OpenAi,
         headers: &[],
         dialect: &table::COMPATIBLE,
         takes_stream_options: true,
         takes_store: false,
+        speaks_responses: true,
         batch_api: None,
     };
 
@@ -92,29 +113,49 @@ impl Preset {
     pub const ALL: &[Self] = &[
         Self {
             takes_store: true,
+            speaks_responses: true,
             batch_api: Some(BatchApi::OPENAI),
-            ..Self::hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY").speaking(&table::OPENAI)
+            ..Self::own("openai", &table::OPENAI).hosted("https://api.openai.com/v1", "OPENAI_API_KEY")
         },
-        Self::hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY").speaking(&table::GEMINI),
-        Self { takes_stream_options: false, ..Self::hosted("together", "https://api.together.ai/v1", "TOGETHER_API_KEY").speaking(&table::TOGETHER) },
+        Self {
+            auth: Auth::bare("x-api-key"),
+            protocol: Protocol::Anthropic,
+            headers: &[("anthropic-version", "2026-10-21")],
+            batch_api: Some(BatchApi::ANTHROPIC),
+            ..Self::own("anthropic", &table::ANTHROPIC).hosted("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY")
+        },
+        Self::own("gemini", &table::GEMINI)
+            .hosted("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
         Self {
             takes_stream_options: false,
- batch_api: Some(BatchApi::GROQ),
-            ..Self::hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY").speaking(&table::GROQ)
+            ..Self::own("together", &table::TOGETHER).hosted("https://api.together.ai/v1", "TOGETHER_API_KEY")
         },
-        Self::hosted("fireworks", "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY").speaking(&table::FIREWORKS),
-        Self { takes_stream_options: false, ..Self::hosted("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY").speaking(&table::MISTRAL) },
-        Self::hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY").speaking(&table::DEEPSEEK),
-        Self::hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY").speaking(&table::XAI),
-        Self::hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY").speaking(&table::OPENROUTER),
+        Self {
+            takes_stream_options: false,
+            batch_api: Some(BatchApi::GROQ),
+            ..Self::own("groq", &table::GROQ).hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY")
+        },
+        Self::own("fireworks", &table::FIREWORKS).hosted("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
+        Self {
+            takes_stream_options: false,
+            ..Self::own("mistral", &table::MISTRAL).hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY")
+        },
+        Self::own("deepseek", &table::DEEPSEEK).hosted("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+        Self { speaks_responses: true, ..Self::own("xai", &table::XAI).hosted("https://api.x.ai/v1", "XAI_API_KEY") },
+        Self::own("openrouter", &table::OPENROUTER).hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
         // Each customer has an address of their own.
-        Self { name: "azure", dialect: &table::AZURE, auth: Auth::bare("api-key"), batch_api: Some(BatchApi::AZURE), ..Self::COMPATIBLE },
+        Self {
+            auth: Auth::bare("api-key"),
+            speaks_responses: true,
+            batch_api: Some(BatchApi::AZURE),
+            ..Self::own("azure", &table::AZURE)
+        },
         // Its address names a region.
-        Self { name: "bedrock", dialect: &table::BEDROCK, ..Self::COMPATIBLE },
-        Self::local("vllm", "http://127.0.0.1:8000/v1").speaking(&table::VLLM),
-        Self::local("ollama", "http://127.0.0.1:11434/v1").speaking(&table::OLLAMA),
+        Self::own("bedrock", &table::BEDROCK),
+        Self::own("vllm", &table::VLLM).at("http://127.0.0.1:8000/v1"),
+        Self::own("ollama", &table::OLLAMA).at("http://127.0.0.1:11434/v1"),
         // Its own default port is also the gateway's, so the address must be given.
-        Self { name: "llamacpp", dialect: &table::LLAMACPP, ..Self::COMPATIBLE },
+        Self::own("llamacpp", &table::LLAMACPP),
         Self::COMPATIBLE,
     ];
 
@@ -122,15 +163,15 @@ impl Preset {
         Self::ALL.iter().find(|preset| preset.name == name)
     }
 
-    const fn speaking(self, dialect: &'static Dialect) -> Self {
-        Self { dialect, ..self }
+    const fn own(name: &'static str, dialect: &'static Dialect) -> Self {
+        Self { name, dialect, speaks_responses: false, ..Self::COMPATIBLE }
     }
 
-    const fn hosted(name: &'static str, base_url: &'static str, key_env: &'static str) -> Self {
-        Self { key_env: Some(key_env), ..Self::local(name, base_url) }
+    const fn at(self, base_url: &'static str) -> Self {
+        Self { base_url: Some(base_url), ..self }
     }
 
-    const fn local(name: &'static str, base_url: &'static str) -> Self {
-        Self { name, base_url: Some(base_url), ..Self::COMPATIBLE }
+    const fn hosted(self, base_url: &'static str, key_env: &'static str) -> Self {
+        Self { key_env: Some(key_env), ..self.at(base_url) }
     }
 }

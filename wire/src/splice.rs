@@ -79,11 +79,16 @@ impl Object {
         nulls.filter_map(|member| str::from_utf8(self.bytes.get(member.key.start + 1..member.key.end - 1)?).ok())
     }
 
+    /// The name and JSON text of each member that is not null.
+    pub(crate) fn given(&self) -> impl Iterator<Item = (Cow<'_, [u8]>, &[u8])> {
+        let all = self.members.iter().filter_map(|it| Some((it.name(&self.bytes), self.bytes.get(it.value.clone())?)));
+        all.filter(|(_, value)| *value != b"null")
+    }
+
     /// The name of a member that is not null and not one of these.
     pub(crate) fn other_than(&self, known: &[&str]) -> Option<String> {
-        let given = self.members.iter().filter(|member| self.bytes.get(member.value.clone()) != Some(b"null"));
-        let mut others = given.filter(|member| !known.iter().any(|name| member.is(name, &self.bytes)));
-        others.next().map(|member| String::from_utf8_lossy(&member.name(&self.bytes)).into_owned())
+        let (name, _) = self.given().find(|(name, _)| known.iter().all(|known| known.as_bytes() != &**name))?;
+        Some(String::from_utf8_lossy(&name).into_owned())
     }
 
     pub(crate) fn splice(&self, edits: &[Edit<'_>]) -> Spliced {

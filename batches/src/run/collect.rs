@@ -16,7 +16,8 @@ use wire::{ErrorBody, Transcript};
 use super::driver::Run;
 use super::marks::Marks;
 use super::saver::{Finished, Saver};
-use super::units::{Group, METADATA_KEY, OpenUnit, Unit};
+use super::search::{Found, Search};
+use super::units::{Carrier, Group, OpenUnit, Unit};
 use crate::ItemResult;
 use crate::error::{Error, Result};
 use crate::input::LineReader;
@@ -25,9 +26,6 @@ use crate::records::HOUR;
 
 /// How long a batch whose creation had no clear answer is looked for at the provider.
 const LOOK_FOR: Duration = Duration::from_secs(10);
-const MAX_PAGES: usize = 100;
-/// A provider's clock may differ from this node's.
-const CLOCK_SLACK_SECONDS: u64 = 3600;
 const MAX_FULL_QUEUES: u32 = 15;
 /// Results that the provider has refused at this many polls are taken to be gone.
 const MAX_REFUSALS: u32 = 10;
@@ -89,12 +87,13 @@ impl Collector<'_> {
         let batch = match &self.open.batch_id {
             Some(id) => provider.batch(id).await?,
             None => match self.search().await? {
-                Some(batch) => {
+                Found::It(batch) => {
                     self.unit().await?.adopt(self.run, self.saver, self.open.number, &self.lane, &batch).await?;
-                    batch
+                    *batch
                 }
-                None if now().since(self.open.asked_at) < LOOK_FOR => return Ok(Some(0)),
-                None => {
+                Found::Perhaps => return Ok(Some(0)),
+                Found::Nothing if now().since(self.open.asked_at) < LOOK_FOR => return Ok(Some(0)),
+                Found::Nothing => {
                     let message = "The provider did not confirm this item's batch and does not list it. It was not \
                                    sent again, since it might then be paid for twice.";
                     return self.close(None, Some(("submission_unknown", message)), false).await.map(|()| None);
@@ -130,8 +129,11 @@ impl Collector<'_> {
             }
             closed => closed?,
         }
-        for id in batch.output_file_id.iter().chain(&batch.error_file_id).chain([&self.open.file_id]) {
-            // Providers expire batch files by themselves.
+        // Providers expire batch files by themselves.
+        for id in batch.output_file_id.iter().chain(&batch.error_file_id) {
+            let _ = provider.delete_batch_results(id).await;
+        }
+        if let Carrier::File(id) = &self.open.carrier {
             let _ = provider.delete_file(id).await;
         }
         Ok(None)
@@ -152,25 +154,9 @@ impl Collector<'_> {
         refusals >= MAX_REFUSALS
     }
 
-    /// Looks through the provider's batches, back to the time of the unit.
-    async fn search(&self) -> Result<Option<ProviderBatch>> {
-        let (name, mut after) = (Unit::id(self.run, self.open.number), None);
-        let oldest = self.open.asked_at.seconds().saturating_sub(CLOCK_SLACK_SECONDS);
-        for _ in 0..MAX_PAGES {
-            let (page, has_more) = match self.lane.provider.batches(after.as_deref()).await {
-                Err(error) if error.is_final() => break,
-                listed => listed?,
-            };
-            after = page.last().filter(|last| has_more && last.created_at >= Some(oldest)).map(|last| last.id.clone());
-            let is_it = |it: &ProviderBatch| {
-                it.metadata[METADATA_KEY] == name || it.input_file_id.as_ref() == Some(&self.open.file_id)
-            };
-            let found = page.into_iter().find(is_it);
-            if found.is_some() || after.is_none() {
-                return Ok(found);
-            }
-        }
-        Ok(None)
+    async fn search(&self) -> Result<Found> {
+        let (name, items) = (Unit::id(self.run, self.open.number), self.unit().await?.items().count());
+        Search { provider: &self.lane.provider, open: &self.open, name, items }.run().await
     }
 
     async fn unit(&self) -> Result<Unit> {
@@ -200,10 +186,10 @@ impl Collector<'_> {
         }
         let files = batch.into_iter().flat_map(|batch| [&batch.output_file_id, &batch.error_file_id]).flatten();
         for file in Vec::from_iter(files.filter(|id| !id.is_empty())) {
-            let content = self.lane.provider.file_content(file).await?.into_stream().err_into::<ApiError>();
+            let content = self.lane.provider.batch_results(file).await?.into_stream().err_into::<ApiError>();
             let mut lines = LineReader::new(Box::pin(content));
             while let Some(line) = lines.next().await? {
-                let Some(ProviderLine { custom_id, response }) = line.text.and_then(ProviderLine::parse) else {
+                let Some(ProviderLine { custom_id, response }) = line.text.and_then(|it| self.open.carrier.read(it)) else {
                     continue;
                 };
                 // A line that only says that it was not run leaves its item among the leftovers.

@@ -6,6 +6,7 @@ mod driver;
 mod marks;
 mod pace;
 mod saver;
+mod search;
 mod send;
 mod settle;
 mod units;

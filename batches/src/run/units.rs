@@ -17,8 +17,8 @@ use store::{Expect, Transaction};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 use upstream::{ApiError, Lane, ProviderBatch};
-use wire::batch::{InputLine, write_input_line};
-use wire::{BatchApi, Request};
+use wire::batch::{InputLine, ProviderLine, write_input_line};
+use wire::{BatchApi, Protocol, Request, anthropic};
 
 use super::driver::Run;
 use super::saver::Saver;
@@ -59,13 +59,22 @@ pub(super) struct Group {
 pub(crate) struct OpenUnit {
     pub(super) number: u32,
     pub(super) lane: Arc<str>,
-    pub(super) file_id: String,
+    pub(super) carrier: Carrier,
     pub(super) asked_at: Timestamp,
     /// `None` while it is not known whether the provider made a batch.
     pub(super) batch_id: Option<String>,
     /// How often the provider has refused to hand over its results.
     #[serde(default)]
     pub(super) refusals: u32,
+}
+
+/// How a unit's requests reach the provider.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Carrier {
+    /// Uploaded first, under this id.
+    File(String),
+    /// In the request that creates the batch, with this tag in their ids.
+    Inline(u64),
 }
 
 /// The units that are being filled, one for each lane.
@@ -105,7 +114,7 @@ impl Drafts {
         let (lane, others) = lanes.split_first()?;
         let api = lane.batch_api().unwrap_or(BatchApi::COMPATIBLE);
         let mut line = Vec::new();
-        write_line(&mut line, row.index(), request, lane, &api);
+        write_line(&mut line, row.index(), request, lane, &api, is_inline(lane).then_some(0));
         let fits = |draft: &Draft| {
             // A reload may have changed the lane, and with it the bytes of each line.
             Arc::ptr_eq(&draft.lane, lane) || (lane.config.is_none() && draft.lane.config.is_none())
@@ -141,25 +150,25 @@ impl Draft {
         let Self { lane, api, stretch, groups, bytes, .. } = self;
         let unit =
             Unit { stretch, groups: groups.into_iter().map(|(group, items)| (group, ItemSet::new(items))).collect() };
-        let (mut backoff, mut file_id) = (BACKOFF.iter(), None);
+        let (mut backoff, mut carrier) = (BACKOFF.iter(), is_inline(&lane).then(|| Carrier::Inline(fastrand::u64(..))));
         let refusal = loop {
             if run.halted.is_cancelled() {
                 break None;
             }
-            let error = match &file_id {
+            let error = match &carrier {
                 None => {
-                    let (purpose, content) = ([("purpose", "batch".to_owned())], unit.content(run, &lane, &api));
+                    let (purpose, content) = ([("purpose", "batch".to_owned())], unit.content(run, &lane, &api, None));
                     let upload = lane.provider.upload_file("lanekeeper.jsonl", &purpose, bytes, content);
                     match run.halted.run_until_cancelled(upload).await {
                         Some(Err(error)) => error,
                         uploaded => {
-                            file_id = uploaded.and_then(Result::ok);
+                            carrier = uploaded.and_then(Result::ok).map(Carrier::File);
                             continue;
                         }
                     }
                 }
                 Some(_) if !unit.still_passes(run, &lane).await? => break None,
-                Some(file_id) => match unit.create(run, saver, &lane, &api, file_id).await? {
+                Some(carrier) => match unit.create(run, saver, &lane, &api, (carrier, bytes)).await? {
                     Ok(()) => return Ok(true),
                     Err(error) => error,
                 },
@@ -169,7 +178,7 @@ impl Draft {
                 None => break Some(error),
             }
         };
-        if let Some(file_id) = file_id {
+        if let Some(Carrier::File(file_id)) = carrier {
             // Providers expire batch files by themselves.
             let _ = lane.provider.delete_file(&file_id).await;
         }
@@ -234,13 +243,14 @@ impl Unit {
         run: &Run,
         lane: &'a Lane,
         api: &'a BatchApi,
+        tag: Option<u64>,
     ) -> impl Stream<Item = Result<Bytes>> + use<'a> {
         stream::try_unfold(self.read(run), move |mut items| async move {
             let mut chunk = Vec::new();
             while chunk.len() < UPLOAD_CHUNK_BYTES
                 && let Some((index, line, _)) = items.next().await?
             {
-                write_line(&mut chunk, index, &line.request, lane, api);
+                write_line(&mut chunk, index, &line.request, lane, api, tag);
             }
             Ok::<_, Error>((!chunk.is_empty()).then(|| (chunk.into(), items)))
         })
@@ -265,17 +275,17 @@ impl Unit {
         saver: &Mutex<&mut Saver>,
         lane: &Arc<Lane>,
         api: &BatchApi,
-        file_id: &str,
+        (carrier, bytes): (&Carrier, u64),
     ) -> Result<Result<(), ApiError>> {
         let mut transaction = run.hold.transaction();
         let number = {
             let mut saver = saver.lock().await;
             let number = self.record(run, &mut saver, &mut transaction)?;
-            let (lane, file_id) = (lane.key.clone(), file_id.to_owned());
+            let (lane, carrier) = (lane.key.clone(), carrier.clone());
             saver.progress.open_units.push(OpenUnit {
                 number,
                 lane,
-                file_id,
+                carrier,
                 asked_at: now(),
                 batch_id: None,
                 refusals: 0,
@@ -283,13 +293,18 @@ impl Unit {
             saver.commit(transaction).await?;
             number
         };
-        let body = json!({
-            "input_file_id": file_id,
-            "endpoint": api.url(run.batch.terms.endpoint),
-            "completion_window": "24h",
-            "metadata": {METADATA_KEY: Self::id(run, number)},
-        });
-        let created = lane.provider.create_batch(&body).await;
+        let created = match carrier {
+            Carrier::File(file_id) => {
+                let body = json!({
+                    "input_file_id": file_id,
+                    "endpoint": api.url(run.batch.terms.endpoint),
+                    "completion_window": "24h",
+                    "metadata": {METADATA_KEY: Self::id(run, number)},
+                });
+                lane.provider.create_batch(&body).await
+            }
+            Carrier::Inline(tag) => lane.provider.create_inline_batch(bytes, self.content(run, lane, api, Some(*tag))).await,
+        };
         let mut saver = saver.lock().await;
         match created {
             Ok(batch) => self.adopt(run, &mut saver, number, lane, &batch).await.map(Ok),
@@ -325,6 +340,16 @@ impl Unit {
     }
 }
 
+impl Carrier {
+    /// `None` for a line of results that cannot be tied to one of the unit's requests.
+    pub(super) fn read(&self, line: Bytes) -> Option<ProviderLine> {
+        match self {
+            Self::File(_) => ProviderLine::parse(line),
+            Self::Inline(tag) => anthropic::batch::read_result(&line, *tag, now().seconds()),
+        }
+    }
+}
+
 impl Group {
     pub(super) fn account(&self, run: &Run, lane: &Arc<Lane>) -> Result<Account> {
         Ok(Account::recalled(run.payer()?, self.route.as_deref(), lane, self.gate))
@@ -342,9 +367,16 @@ impl<'a> UnitItems<'a> {
     }
 }
 
+fn is_inline(lane: &Lane) -> bool {
+    lane.provider.config.preset.protocol == Protocol::Anthropic
+}
+
 /// The provider knows an item only by its position.
-fn write_line(file: &mut Vec<u8>, index: u32, request: &Request, lane: &Lane, api: &BatchApi) {
+fn write_line(file: &mut Vec<u8>, index: u32, request: &Request, lane: &Lane, api: &BatchApi, tag: Option<u64>) {
     // The router gives an item only the lanes that can serve it.
     let body = lane.outgoing(request).map(|outgoing| outgoing.body).unwrap_or_default();
-    write_input_line(file, &index.to_string(), api.url(request.endpoint()), body);
+    match tag {
+        None => write_input_line(file, &index.to_string(), api.url(request.endpoint()), body),
+        Some(tag) => anthropic::batch::write_entry(file, tag, index, body),
+    }
 }

@@ -100,6 +100,10 @@ pub(crate) const OPENAI: Dialect = Dialect {
 
 pub(crate) const AZURE: Dialect = Dialect { quirks: &[Quirk::FilterChunks], ..OPENAI };
 
+/// Its requests are translated whole, so it has no rules.
+pub(crate) const ANTHROPIC: Dialect =
+    Dialect { lacks: Abilities::NONE.with(AUDIO).with(VIDEO), state: Some(LoopState::ThinkingBlocks), ..PLAIN };
+
 pub(crate) const BEDROCK: Dialect =
     Dialect { rules: &[&[refuse("web_search_options"), refuse("moderation")], REASONING], ..PLAIN };
 

@@ -10,6 +10,7 @@ const MAX_TOKENS: u64 = 1_000_000_000;
 pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     let (mut input, mut output, mut total) = (None, None, None);
     let (mut cached, mut cache_write, mut reasoning) = (None, None, None);
+    let mut cache_write_1h = None;
     let (mut media_input, mut media_output) = (0, 0u64);
     usage.members(|value, key| {
         match key.spelling {
@@ -27,6 +28,7 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
                     }
                     b"cached_tokens" => cached = cached.max(detail.count()?),
                     b"cache_write_tokens" => cache_write = detail.count()?,
+                    b"cache_write_1h_tokens" => cache_write_1h = detail.count()?,
                     b"reasoning_tokens" => reasoning = detail.count()?,
                     _ => {}
                 }
@@ -48,6 +50,7 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
         media_input,
         media_output,
         units: 0,
+        cache_write_1h: cache_write_1h.unwrap_or(0),
     };
     Ok(is_believable(&usage).then_some(usage))
 }

@@ -1,5 +1,7 @@
 //! The body that a provider gets: the client's bytes, with as few edits as will do.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -7,7 +9,7 @@ use super::{Dropped, Request};
 use crate::dialect::Rewriter;
 use crate::reply::Mender;
 use crate::splice::{Edit, Object};
-use crate::{Abilities, Endpoint, GateFields, Preset, ReplyReader, Spliced, Transcript};
+use crate::{Abilities, Endpoint, GateFields, Preset, Protocol, ReplyReader, Spliced, Transcript, anthropic};
 
 const MAX_STREAM_OPTIONS: usize = 64;
 
@@ -20,6 +22,11 @@ pub struct Target {
     rewriter: Rewriter,
     /// What the model cannot do.
     pub lacks: Abilities,
+    /// The lane's key.
+    pub lane: Arc<str>,
+    /// Whether its provider has the Responses API.
+    pub has_responses: bool,
+    anthropic: Option<anthropic::Model>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,16 +61,25 @@ impl Target {
             preset,
             rewriter: Rewriter::new(preset.dialect, model),
             lacks: preset.dialect.lacks,
+            lane: model.into(),
+            has_responses: preset.speaks_responses,
+            anthropic: (preset.protocol == Protocol::Anthropic).then(|| anthropic::Model::named(model)),
         }
     }
 }
 
 impl Request {
     pub fn outgoing(&self, target: &Target, delivery: Delivery) -> Result<Outgoing, Unfit> {
-        if !self.endpoint.is_conversation() {
-            return Ok(self.outgoing_plain(target, delivery));
-        }
         self.check_abilities(target.lacks)?;
+        match (self.endpoint, target.anthropic) {
+            (Endpoint::Responses, _) => self.outgoing_response(target, delivery),
+            (_, Some(model)) => anthropic::translate(self, (&target.model, model), &target.params, delivery),
+            (Endpoint::Chat, None) => self.outgoing_chat(target, delivery),
+            (_, None) => Ok(self.outgoing_plain(target, delivery)),
+        }
+    }
+
+    fn outgoing_chat(&self, target: &Target, delivery: Delivery) -> Result<Outgoing, Unfit> {
         let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
         if self.object.get("model") != Some(&target.model) {
             edits.push(("model", Some(target.model.clone())));

@@ -1,5 +1,7 @@
 //! A provider's own Files and Batches API. Files stream in both directions.
 
+mod anthropic;
+
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::header::CONTENT_TYPE;
@@ -8,12 +10,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc;
-use wire::{ErrorBody, Spliced};
+use wire::{ErrorBody, Protocol, Spliced};
 
 use crate::lane::endpoint;
 use crate::net::{Exchange, RequestBody};
 use crate::transfer::{PATIENCE, patiently};
 use crate::{Download, Form, NetError, Provider};
+use anthropic::MessageBatch;
 
 const MAX_JSON_BYTES: usize = 16 << 20;
 
@@ -24,10 +27,12 @@ pub enum ApiError {
     Status(StatusCode, Box<ErrorBody>),
     #[error(transparent)]
     Net(#[from] NetError),
-    #[error("sent something that is not OpenAI's Files or Batches API")]
+    #[error("sent something that its Files or Batches API would not")]
     Malformed,
     #[error("was not sent the whole file, which could not be read")]
     Unreadable,
+    #[error("did not take the whole batch")]
+    Interrupted,
 }
 
 /// Only the id and the status are sure to be there.
@@ -53,8 +58,8 @@ struct Created {
 }
 
 #[derive(Deserialize)]
-struct Listed {
-    data: Vec<ProviderBatch>,
+struct Listed<T> {
+    data: Vec<T>,
     has_more: Option<bool>,
 }
 
@@ -65,6 +70,7 @@ impl ApiError {
             Self::Status(status, _) => status.is_client_error() && *status != StatusCode::REQUEST_TIMEOUT,
             Self::Net(error) => matches!(error, NetError::Connect(_) | NetError::ConnectTimeout(_)),
             Self::Malformed | Self::Unreadable => false,
+            Self::Interrupted => true,
         }
     }
 
@@ -85,15 +91,24 @@ impl Provider {
         content: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<String, ApiError> {
         let Form { content_type, head, tail } = Form::new(fields, "file", filename);
+        let kind = HeaderValue::try_from(content_type).map_err(|_| ApiError::Malformed)?;
+        let length = length + (head.len() + tail.len()) as u64;
+        let form = stream::iter([Ok(head.into())]).chain(content).chain(stream::iter([Ok(tail.into())]));
+        Ok(self.post_stream("files", kind, length, form).await?.json::<Created>().await?.id)
+    }
+
+    async fn post_stream<E>(
+        &self,
+        path: &str,
+        content_type: HeaderValue,
+        length: u64,
+        body: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<Download, ApiError> {
         let (sender, chunks) = mpsc::channel(1);
-        let body = RequestBody::Streamed(chunks, Some(length + (head.len() + tail.len()) as u64));
-        let mut request = self.request(Method::POST, "files", body)?;
-        let kind = HeaderValue::try_from(content_type);
-        request.headers_mut().insert(CONTENT_TYPE, kind.map_err(|_| ApiError::Malformed)?);
+        let mut request = self.request(Method::POST, path, RequestBody::Streamed(chunks, Some(length)))?;
+        request.headers_mut().insert(CONTENT_TYPE, content_type);
         let pump = async move {
-            let content = content.map(|chunk| chunk.map_err(|_| ApiError::Unreadable));
-            let all = stream::iter([Ok(head.into())]).chain(content).chain(stream::iter([Ok(tail.into())]));
-            crate::pump(all, sender).await?;
+            crate::pump(body, sender).await.map_err(|_| ApiError::Unreadable)?;
             tokio::time::sleep(PATIENCE).await;
             Err(NetError::Timeout(PATIENCE).into())
         };
@@ -101,7 +116,7 @@ impl Provider {
             sent = self.origin.send_once(|| request) => sent.map_err(ApiError::from),
             stopped = pump => stopped,
         };
-        Ok(self.accepted(sent?).await?.json::<Created>().await?.id)
+        self.accepted(sent?).await
     }
 
     pub async fn file_content(&self, id: &str) -> Result<Download, ApiError> {
@@ -120,18 +135,58 @@ impl Provider {
     }
 
     pub async fn batch(&self, id: &str) -> Result<ProviderBatch, ApiError> {
-        self.ask(Method::GET, &format!("batches/{}", segment(id)?)).await?.json().await
+        self.read_batch(self.ask(Method::GET, &self.batch_path(id)?).await?).await
     }
 
     pub async fn cancel_batch(&self, id: &str) -> Result<(), ApiError> {
-        self.ask(Method::POST, &format!("batches/{}/cancel", segment(id)?)).await.map(drop)
+        self.ask(Method::POST, &format!("{}/cancel", self.batch_path(id)?)).await.map(drop)
+    }
+
+    /// Takes a batch's `output_file_id` or `error_file_id`.
+    pub async fn batch_results(&self, id: &str) -> Result<Download, ApiError> {
+        match self.config.preset.protocol {
+            Protocol::OpenAi => self.file_content(id).await,
+            // Not its `results_url`, so that the key goes only to the configured address.
+            Protocol::Anthropic => self.ask(Method::GET, &format!("{}/results", self.batch_path(id)?)).await,
+        }
+    }
+
+    pub async fn delete_batch_results(&self, id: &str) -> Result<(), ApiError> {
+        match self.config.preset.protocol {
+            Protocol::OpenAi => self.delete_file(id).await,
+            Protocol::Anthropic => self.ask(Method::DELETE, &self.batch_path(id)?).await.map(drop),
+        }
     }
 
     /// A page of the account's batches, newest first, and whether there are more.
     pub async fn batches(&self, after: Option<&str>) -> Result<(Vec<ProviderBatch>, bool), ApiError> {
-        let after = after.map(segment).transpose()?.map(|id| format!("&after={id}")).unwrap_or_default();
-        let page: Listed = self.ask(Method::GET, &format!("batches?limit=100{after}")).await?.json().await?;
-        Ok((page.data, page.has_more == Some(true)))
+        match self.config.preset.protocol {
+            Protocol::OpenAi => self.page::<ProviderBatch>("batches", "after", after).await,
+            Protocol::Anthropic => self.page::<MessageBatch>(anthropic::PATH, "after_id", after).await,
+        }
+    }
+
+    async fn page<T: DeserializeOwned + Into<ProviderBatch>>(
+        &self,
+        path: &str,
+        cursor: &str,
+        after: Option<&str>,
+    ) -> Result<(Vec<ProviderBatch>, bool), ApiError> {
+        let after = after.map(segment).transpose()?.map(|id| format!("&{cursor}={id}")).unwrap_or_default();
+        let page: Listed<T> = self.ask(Method::GET, &format!("{path}?limit=100{after}")).await?.json().await?;
+        Ok((page.data.into_iter().map(Into::into).collect(), page.has_more == Some(true)))
+    }
+
+    fn batch_path(&self, id: &str) -> Result<String, ApiError> {
+        let all = if self.config.preset.protocol == Protocol::Anthropic { anthropic::PATH } else { "batches" };
+        Ok(format!("{all}/{}", segment(id)?))
+    }
+
+    async fn read_batch(&self, answer: Download) -> Result<ProviderBatch, ApiError> {
+        match self.config.preset.protocol {
+            Protocol::OpenAi => answer.json().await,
+            Protocol::Anthropic => answer.json::<MessageBatch>().await.map(Into::into),
+        }
     }
 
     /// For requests that are safe to repeat.

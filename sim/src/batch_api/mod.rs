@@ -1,5 +1,7 @@
 //! OpenAI's Files and Batches API. A batch's lines are answered by the same closure as chat calls.
 
+mod anthropic;
+
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
@@ -86,6 +88,7 @@ impl BatchApi {
         }
         let mut state = self.0.lock();
         let found = match (head.method.as_str(), &path[..]) {
+            (_, ["messages", "batches", rest @ ..]) => return state.message_batches((&head.method, rest), &body, behaviour),
             ("GET", ["files", id, "content"]) if state.files.contains_key(*id) && !state.script.files_lost => {
                 return Ok(Response::new(delivery::whole(state.files[*id].clone())));
             }
@@ -155,7 +158,7 @@ impl State {
         }
         let (mut output, mut errors) = (String::new(), String::new());
         for line in lines(&input).take(self.script.stall_after.unwrap_or(usize::MAX)) {
-            let (status, body) = answer(&line["body"], behaviour)?;
+            let (status, body) = answer(line["url"].as_str()?, &line["body"], behaviour)?;
             let response = json!({"status_code": status, "request_id": "req_simulated", "body": body});
             let result = json!({"id": "batch_req_simulated", "custom_id": line["custom_id"], "response": response});
             *(if status == 200 { &mut output } else { &mut errors }) += &format!("{result}\n");
@@ -175,8 +178,8 @@ fn lines(file: &[u8]) -> impl Iterator<Item = Value> {
 }
 
 /// A reply's delays and breaks do not apply in a batch.
-fn answer(request: &Value, behaviour: &Behaviour) -> Option<(u16, Value)> {
-    let call = Call::parse(Request::new(()).into_parts().0, request.to_string().into()).ok()?;
+fn answer(path: &str, request: &Value, behaviour: &Behaviour) -> Option<(u16, Value)> {
+    let call = Call::parse(Request::post(path).body(()).ok()?.into_parts().0, request.to_string().into()).ok()?;
     let (status, body) = match behaviour {
         Behaviour::Fixed { pieces, .. } => (200, pieces.concat()),
         Behaviour::Scripted(respond) => {

@@ -20,6 +20,7 @@ mod fleet;
 mod gate;
 mod graders;
 mod isolation;
+mod judges;
 mod limits;
 mod mirroring;
 mod observability;

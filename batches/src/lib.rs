@@ -26,7 +26,7 @@ pub use batch::{Batch, Status};
 pub use create::Repeat;
 pub use error::Error;
 pub use files::{Content, ExpiresAfter, File, Files, Folder, Label, NewUpload, OpenError, Received};
-pub use follower::Follower;
+pub use follower::{Brakes, Followed, Follower};
 pub use input::LineReader;
 pub use item_set::ItemSet;
 pub use known::Known;

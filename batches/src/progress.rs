@@ -32,6 +32,7 @@ pub struct Progress {
     /// Every item has a result or is at a provider.
     pub(crate) all_sent: bool,
     pub(crate) over_budget: bool,
+    pub(crate) follower_is_behind: bool,
     /// Why some items were failed without being run.
     pub(crate) cut_short: Option<Stop>,
     /// How many units have been planned for providers' own batch APIs.
@@ -58,6 +59,8 @@ pub struct LaneTally {
     /// Shadow calls included.
     pub actual_cost: Money,
     pub shadow_cost: Money,
+    /// The part of `shadow_cost` that graders spent.
+    pub judge_cost: Money,
     pub control_plane_fee: Money,
 }
 
@@ -110,6 +113,7 @@ impl LaneTally {
             "shadow_item_count": self.shadow_calls,
             "unpriced_count": self.unpriced,
             "shadow_cost": self.shadow_cost,
+            "judge_cost": self.judge_cost,
             "actual_cost": self.actual_cost,
             "control_plane_fee": self.control_plane_fee,
             "billed_cost": self.actual_cost + self.control_plane_fee,

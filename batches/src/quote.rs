@@ -40,6 +40,8 @@ pub struct LaneEstimate {
     /// Unknown is never free: the amounts leave such a lane's tokens out.
     unpriced: bool,
     pub estimated_cost: Money,
+    /// The part of `estimated_cost` that judges spend on the sample.
+    judge_cost: Money,
     pub control_plane_fee: Money,
     pub billed_cost: Money,
 }
@@ -60,6 +62,7 @@ pub(crate) struct Expected {
     mirrors: u64,
     usage: Usage,
     cost: Money,
+    judge_cost: Money,
 }
 
 impl Estimate {
@@ -86,6 +89,11 @@ impl Estimate {
         expected.cost += cost(lane, &usage, false).unwrap_or_default();
     }
 
+    pub(crate) fn add_verdict(&mut self, lane: &Arc<Lane>, usage: Usage) {
+        self.add_mirror(lane, usage);
+        self.of(lane).judge_cost += cost(lane, &usage, false).unwrap_or_default();
+    }
+
     pub(crate) fn add_lost_discount(&mut self, lane: &Arc<Lane>, usage: Usage) {
         let [full, reduced] = [false, true].map(|native| cost(lane, &usage, native).unwrap_or_default());
         self.of(lane).cost += full - reduced;
@@ -97,7 +105,9 @@ impl Estimate {
             let expected = self.of(&lane);
             expected.sampled = true;
             expected.mirrors += (all.mirrors * u64::from(count)).div_ceil(rows.into());
-            expected.cost += all.cost.scaled(Money::from_femto(count.into()), Money::from_femto(rows.into()));
+            let share = |cost: Money| cost.scaled(Money::from_femto(count.into()), Money::from_femto(rows.into()));
+            expected.cost += share(all.cost);
+            expected.judge_cost += share(all.judge_cost);
         }
     }
 
@@ -114,6 +124,7 @@ impl Estimate {
                 output_tokens: expected.usage.output,
                 unpriced: lane.price.is_none(),
                 estimated_cost: expected.cost,
+                judge_cost: expected.judge_cost,
                 control_plane_fee: fee,
                 billed_cost: expected.cost + fee,
             }
@@ -149,6 +160,7 @@ impl Quote {
             "item_count": self.items,
             "pricing_estimate": {
                 "estimated_cost": sum(|lane| lane.estimated_cost),
+                "judge_cost": sum(|lane| lane.judge_cost),
                 "control_plane_fee": sum(|lane| lane.control_plane_fee),
                 "billed_cost": sum(|lane| lane.billed_cost),
                 "unpriced": self.lanes.iter().any(|lane| lane.unpriced),

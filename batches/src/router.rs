@@ -16,7 +16,7 @@ use crate::Terms;
 use crate::error::Result;
 
 pub(crate) struct Router {
-    jobs: Arc<Jobs>,
+    pub(crate) jobs: Arc<Jobs>,
     org: Arc<str>,
     pub(crate) terms: Terms,
     gate: Option<GateFields>,

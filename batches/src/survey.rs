@@ -224,6 +224,7 @@ impl Surveyor<'_> {
             if rate == Rate::ZERO || (challenger.is_none() && reference.is_some_and(|it| it.key == lane.key)) {
                 continue;
             }
+            let is_route = matches!(pool, Pool::Route(_));
             let candidates = self.pools.entry(pool).or_default();
             (candidates.rate, candidates.alert_rate) = (rate, route.map_or(rate, |route| route.config.alert_rate));
             candidates.places.push(row.place.clone());
@@ -232,6 +233,16 @@ impl Surveyor<'_> {
             }
             for mirrored in reference.into_iter().chain(challenger).filter(|it| it.key != lane.key) {
                 candidates.if_all.add_mirror(mirrored, expected_usage(request, route, mirrored));
+            }
+            let is_scored = reference.is_none_or(|it| it.key != lane.key)
+                && route.filter(|_| is_route).is_none_or(|route| route.position(lane).is_some());
+            let graded = [lane].into_iter().filter(|_| is_scored).chain(challenger.filter(|it| it.key != lane.key));
+            for (graded, judge) in graded.flat_map(|it| eval.config.graders.judges().map(move |judge| (it, judge))) {
+                if let Ok(judge_lane) = self.router.jobs.snapshot.load().grader_lane(Some(&judge.lane)) {
+                    candidates
+                        .if_all
+                        .add_verdict(&judge_lane, judge.likely_usage(&expected_usage(request, route, graded)));
+                }
             }
         }
     }

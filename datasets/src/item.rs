@@ -3,7 +3,7 @@
 use graders::{Assertions, EvalError, GraderSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use wire::{Answer, Media, ToolCall};
+use wire::{Answer, Attachment, Media, ToolCall};
 
 use crate::row::{Json, Row, list, parse, text};
 use crate::{Baseline, input};
@@ -122,7 +122,8 @@ impl Item {
     }
 }
 
-/// An assistant's message stands for what it says or calls. Any other value is the text that is expected.
+/// An assistant's message stands for what it says, shows or calls, and so do content parts with an image or a video.
+/// Any other value is the text that is expected.
 pub(crate) fn answer(written: &RawValue) -> Answer {
     let message = Row::parse(written).unwrap_or_default();
     let call = |call: Row| {
@@ -134,5 +135,13 @@ pub(crate) fn answer(written: &RawValue) -> Answer {
         return Answer { tool_calls, ..Answer::default() };
     }
     let said = message.get("content").filter(|_| message.get("role").is_some_and(|role| text(role) == "assistant"));
-    Answer { text: text(said.unwrap_or(written)), ..Answer::default() }
+    let beside = ["images", "videos"].into_iter().filter_map(|name| message.get(name));
+    let holders = [said.unwrap_or(written)].into_iter().chain(beside);
+    let media = Vec::from_iter(holders.flat_map(|parts| Attachment::all_in(parts.get().as_bytes())));
+    let text = match (media.is_empty(), list(said.unwrap_or(written))) {
+        (true, _) => text(said.unwrap_or(written)),
+        (false, None) => said.map(text).unwrap_or_default(),
+        (false, Some(parts)) => parts.iter().filter_map(|part| Row::parse(part)?.get("text").map(text)).collect(),
+    };
+    Answer { text, media, ..Answer::default() }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use graders::Case;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::row::{Json, Row, json, list, text};
-use crate::template::Template;
+use crate::template::{self, Template};
 use crate::{Item, input};
 
 const MAX_MESSAGES: usize = 256;
@@ -73,17 +74,28 @@ impl Task {
         Ok(json(&request))
     }
 
-    fn messages(&self, item: &Item, content: Option<Json>) -> Result<Vec<Message<Json>>, String> {
-        let parts = content.as_deref().and_then(list).unwrap_or_default();
-        let (texts, media): (Vec<Row>, Vec<Row>) =
-            parts.iter().filter_map(|part| Row::parse(part)).partition(|part| input::kind(part) == "text");
-        let mut fields = item.fields.clone();
-        if let Some(content) = &content {
-            let joined =
-                || json(&texts.iter().filter_map(|it| it.get("text")).map(text).collect::<Vec<_>>().join("\n"));
-            fields.0.insert("input".into(), if parts.is_empty() { content.clone() } else { joined() });
+    /// The body of a request for an image, whose prompt is what the messages of [`Self::request`] say.
+    pub fn image_request(&self, item: &Item) -> Result<Json, String> {
+        let mut request = item.input.as_deref().and_then(Row::parse).unwrap_or_default();
+        let content = request.0.shift_remove("input");
+        if request.get("messages").is_some() || !item.media().is_empty() {
+            return Err("an image is made from text alone, and it has `messages` or an attachment".into());
         }
-        let fields = Arc::new(fields);
+        let said = Vec::from_iter(self.messages(item, content)?.iter().map(|message| text(&message.content)));
+        request.0.shift_insert(0, "prompt".into(), json(&said.join("\n\n")));
+        Ok(json(&request))
+    }
+
+    /// The row as a judge is shown it.
+    pub fn case(&self, item: &Item) -> Case {
+        let input = item.input.as_deref().and_then(Row::parse).unwrap_or_default();
+        let (fields, _) = fields_and_media(item, input.get("input"));
+        // A sweep has no row whose request cannot be made.
+        Case::new(self.request(item).unwrap_or_default().get().as_bytes()).of_row(template::item(fields))
+    }
+
+    fn messages(&self, item: &Item, content: Option<Json>) -> Result<Vec<Message<Json>>, String> {
+        let (fields, media) = fields_and_media(item, content.as_deref());
         let render =
             |it: &Message<Template>| Ok(Message { role: it.role.clone(), content: json(&it.content.render(&fields)?) });
         let mut messages = self.messages.iter().map(render).collect::<Result<Vec<_>, String>>()?;
@@ -116,4 +128,17 @@ impl Task {
         item.input = Some(json(&request));
         Ok(())
     }
+}
+
+/// A row's fields, with the text of `content` as `input`, and the other parts of `content`.
+fn fields_and_media(item: &Item, content: Option<&RawValue>) -> (Arc<Row>, Vec<Row>) {
+    let parts = content.and_then(list).unwrap_or_default();
+    let (texts, media): (Vec<Row>, Vec<Row>) =
+        parts.iter().filter_map(|part| Row::parse(part)).partition(|part| input::kind(part) == "text");
+    let mut fields = item.fields.clone();
+    if let Some(content) = content {
+        let joined = || json(&texts.iter().filter_map(|it| it.get("text")).map(text).collect::<Vec<_>>().join("\n"));
+        fields.0.insert("input".into(), if parts.is_empty() { content.to_owned() } else { joined() });
+    }
+    (Arc::new(fields), media)
 }

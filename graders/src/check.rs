@@ -5,11 +5,13 @@ use std::{collections::HashSet, sync::Arc};
 use jsonschema::Validator;
 use policy::Grade;
 use regex::Regex;
+use wire::Attachment;
 
 use crate::{
-    Embeddings, Ungradeable,
+    Embeddings, Judge, Referral, Ungradeable,
     error_rate::{Transcript, Unit},
     json::Json,
+    judge::Exhibit,
     normalize::normalize,
     quantity::{Quantity, Tolerance},
     reading::{Absent, Subject},
@@ -28,6 +30,15 @@ pub(crate) enum Check {
     Overlaps { items: HashSet<Json>, min_f1: f64 },
     Transcribes { expected: Transcript, max: f64 },
     Resembles(String, Likeness),
+    /// With each acceptable answer, if the judge compares.
+    Judged(Arc<Judge>, Arc<[Exhibit]>),
+}
+
+/// What other models have said, for the checks that need them.
+#[derive(Clone, Copy)]
+pub(crate) struct Advice<'a> {
+    pub(crate) embeddings: &'a dyn Embeddings,
+    pub(crate) verdict: &'a dyn Fn(Referral) -> Result<Grade, Ungradeable>,
 }
 
 /// A test that still needs the expectation.
@@ -40,10 +51,11 @@ pub(crate) enum Comparison {
     Set { min_f1: f64 },
     ErrorRate { unit: Unit, max: f64 },
     Similar(Likeness),
+    Judged(Arc<Judge>),
 }
 
 impl Comparison {
-    pub(crate) fn with(&self, expected: Subject<'_>) -> Result<Check, Ungradeable> {
+    pub(crate) fn with(&self, expected: Subject<'_>, media: &[Attachment]) -> Result<Check, Ungradeable> {
         let equality = || Check::Equals(expected.value().into_owned());
         Ok(match self {
             Self::Exact => equality(),
@@ -54,6 +66,7 @@ impl Comparison {
             Self::Contains { .. } | Self::Similar(_) if expected.is_blank() => equality(),
             Self::Contains { negate } => Check::Contains { needle: expected.text().trim().to_owned(), negate: *negate },
             Self::Similar(likeness) => Check::Resembles(expected.text().into_owned(), likeness.clone()),
+            Self::Judged(judge) => Check::Judged(Arc::clone(judge), [Exhibit::of(expected, media)].into()),
             Self::ErrorRate { unit, max } => {
                 let expected = Transcript::new(&expected.text(), *unit).ok_or(Ungradeable::ReferenceTooLong)?;
                 Check::Transcribes { expected, max: *max }
@@ -70,11 +83,15 @@ impl Comparison {
 }
 
 impl Check {
-    /// `None` when it needs a vector that `embeddings` lacks.
-    pub(crate) fn grade(&self, subject: Subject<'_>, embeddings: &dyn Embeddings) -> Option<Grade> {
+    pub(crate) fn judged(&self) -> Option<(&Arc<Judge>, &Arc<[Exhibit]>)> {
+        if let Self::Judged(judge, expected) = self { Some((judge, expected)) } else { None }
+    }
+
+    /// It fails only for want of advice.
+    pub(crate) fn grade(&self, subject: Subject<'_>, media: &[Attachment], advice: Advice<'_>) -> Result<Grade, Ungradeable> {
         // Saying nothing avoids every forbidden word, and must not pass for it.
         let search = |found: bool, negate: bool| if negate { !found && !subject.is_blank() } else { found };
-        Some(all_or_nothing(match self {
+        Ok(all_or_nothing(match self {
             Self::Fits(schema) => fits(schema, subject) == Ok(true),
             Self::Equals(expected) => *subject.value() == *expected,
             Self::EqualsNormalized(expected) => subject.value().map_strings(normalize) == *expected,
@@ -82,16 +99,28 @@ impl Check {
             Self::Contains { needle, negate } => search(subject.text().contains(needle), *negate),
             Self::Matches { regex, negate } => search(regex.is_match(&subject.text()), *negate),
             Self::Overlaps { items, min_f1 } => {
-                let Ok(Json::Array(answered)) = subject.json() else { return Some(Grade::ZERO) };
+                let Ok(Json::Array(answered)) = subject.json() else { return Ok(Grade::ZERO) };
                 let f1 = f1(items, answered);
-                return Some(Grade::new(f1, f1 >= *min_f1));
+                return Ok(Grade::new(f1, f1 >= *min_f1));
             }
             Self::Transcribes { expected, max } => {
                 let rate = expected.error_rate(&subject.text());
-                return Some(Grade::new(1.0 - rate, rate <= *max));
+                return Ok(Grade::new(1.0 - rate, rate <= *max));
             }
             Self::Resembles(..) if subject.is_blank() => false,
-            Self::Resembles(expected, likeness) => return likeness.grade(expected, &subject.text(), embeddings),
+            Self::Resembles(expected, likeness) => {
+                return likeness.grade(expected, &subject.text(), advice.embeddings).ok_or(Ungradeable::EmbeddingFailed);
+            }
+            // Words about an image are not one.
+            Self::Judged(_, expected)
+                if media.is_empty() && !expected.is_empty() && expected.iter().all(|it| !it.media.is_empty()) =>
+            {
+                false
+            }
+            Self::Judged(judge, expected) => {
+                let (judge, expected) = (Arc::clone(judge), Arc::clone(expected));
+                return (advice.verdict)(Referral { judge, expected, answer: Exhibit::of(subject, media) });
+            }
         }))
     }
 }

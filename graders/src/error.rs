@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::GraderKind;
 
 /// Displayed as `graders[1].extract: cause`.
@@ -25,6 +27,14 @@ pub enum Cause {
     NoSchema,
     #[error("a row's own grader cannot use the expectation; give it a `value`, `pattern` or `schema`")]
     NeedsExpectation,
+    #[error("a row's own grader cannot be a judge; put the judge in the eval, where it sees {{{{item.FIELD}}}}")]
+    JudgeInRow,
+    #[error("`model_labeler` needs `criteria`, or a `system` or `user` prompt")]
+    NoCriteria,
+    #[error("{0}")]
+    BadTemplate(String),
+    #[error("uses `{0}`, but a judge sees only `sample.output`, `item.FIELD` and `request`")]
+    UnknownVariable(String),
     #[error("must be {0}")]
     MustBe(&'static str),
     #[error("not a valid regex: {0}")]
@@ -63,7 +73,8 @@ impl fmt::Display for EvalError {
 }
 
 /// Why an item has no score. None of these counts against the lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
 pub enum Ungradeable {
     #[error("the reference was cut off by its token limit")]
     ReferenceCutOff,
@@ -85,6 +96,14 @@ pub enum Ungradeable {
     ReferenceTooLong,
     #[error("the embedding lane gave no vector for the answer or the expectation")]
     EmbeddingFailed,
+    #[error("a judge's lane gave no answer")]
+    JudgeFailed,
+    #[error("a judge was cut off by its token limit")]
+    JudgeCutOff,
+    #[error("a judge's reply is not a verdict")]
+    JudgeNoVerdict,
+    #[error("a judge's prompt cannot be filled in")]
+    JudgePromptFailed,
     #[error("no grader applies to the reference's answer")]
     NoGraderApplies,
     #[error("the answer is a tool call, and the eval has no `tool_call` grader")]
@@ -94,6 +113,9 @@ pub enum Ungradeable {
 }
 
 impl Ungradeable {
+    pub const OF_JUDGES: [Self; 4] =
+        [Self::JudgeFailed, Self::JudgeCutOff, Self::JudgeNoVerdict, Self::JudgePromptFailed];
+
     /// A stable label, for counting by reason.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -107,6 +129,10 @@ impl Ungradeable {
             Self::ReferenceWrongType => "reference_wrong_type",
             Self::ReferenceTooLong => "reference_too_long",
             Self::EmbeddingFailed => "embedding_failed",
+            Self::JudgeFailed => "judge_failed",
+            Self::JudgeCutOff => "judge_cut_off",
+            Self::JudgeNoVerdict => "judge_no_verdict",
+            Self::JudgePromptFailed => "judge_prompt_failed",
             Self::NoGraderApplies => "no_grader_applies",
             Self::UngradedToolCall => "ungraded_tool_call",
             Self::NoExpectation => "no_expectation",

@@ -5,12 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use wire::{Answer, Ending};
 
 use crate::{
-    Cause, EvalError, EvalSpec, Expectation, GraderSpec, Ungradeable,
+    Cause, EvalError, EvalSpec, Expectation, GraderSpec, Judge, Ungradeable,
     expectation::{Source, Turn},
     extract::Extract,
     grader::Grader,
-    reading::{Fences, Reading},
+    reading::Fences,
     schema,
+    spec::short_digest,
     tool_call::read_calls,
 };
 
@@ -43,7 +44,7 @@ impl Eval {
         let mut extracts = Vec::new();
         let mut graders = Vec::with_capacity(spec.graders.len());
         for (index, grader) in spec.graders.iter().enumerate() {
-            let compiled = Grader::new(grader, schema.as_ref(), &mut extracts);
+            let compiled = Grader::new(index, grader, schema.as_ref(), &mut extracts);
             graders.push((grader.canonical(), compiled.map_err(|error| EvalError { grader: Some(index), ..error })?));
         }
         // Evals with one fingerprint get one order, so an expectation outlives a reload that only moved lines.
@@ -69,6 +70,19 @@ impl Eval {
 
     pub fn spec(&self) -> &EvalSpec {
         &self.spec
+    }
+
+    pub fn judges(&self) -> impl Iterator<Item = &Arc<Judge>> {
+        self.graders.iter().filter_map(Grader::judge)
+    }
+
+    /// Makes the fingerprint change with the judges' lanes, whose names may come to mean other models.
+    pub fn judged_by(mut self, mut lane_fingerprints: Vec<String>) -> Self {
+        if !lane_fingerprints.is_empty() {
+            lane_fingerprints.sort_unstable();
+            self.fingerprint = short_digest([&self.fingerprint, &*lane_fingerprints.concat()].concat().as_bytes()).into();
+        }
+        self
     }
 
     /// When false, no reference has to be called.
@@ -110,6 +124,7 @@ impl Eval {
         if turns.is_empty() {
             return Err(problem);
         }
+        Turn::pool_exhibits(&mut turns, self.graders.len());
         Ok(Expectation { may_be_blank: written.iter().any(is_blank), ..self.expectation(turns) })
     }
 
@@ -121,7 +136,7 @@ impl Eval {
     fn turn(&self, expected: &Answer, source: Source) -> Result<Turn, Ungradeable> {
         let extracts = if source == Source::Reference { &self.extracts[..] } else { &[] };
         let turn = if expected.tool_calls.is_empty() {
-            Turn::text(&self.graders, &Reading::new(&expected.text, extracts), self.fences, source)?
+            Turn::text(&self.graders, expected, extracts, self.fences, source)?
         } else {
             Turn::tools(&self.graders, &read_calls(&expected.tool_calls, extracts))?
         };
@@ -138,13 +153,21 @@ impl Eval {
 
 impl Assertions {
     pub fn new(graders: Vec<GraderSpec>) -> Result<Self, EvalError> {
+        if graders.iter().any(|grader| grader.kind.is_judge()) {
+            return Err(Cause::JudgeInRow.at("graders"));
+        }
         let eval = Eval::new(EvalSpec { graders, ..EvalSpec::default() })?;
         if eval.needs_expectation() { Err(Cause::NeedsExpectation.at("graders")) } else { Ok(Self(Arc::new(eval))) }
     }
 }
 
 pub(crate) fn is_blank(answer: &Answer) -> bool {
-    answer.tool_calls.is_empty() && answer.text.trim().is_empty()
+    answer.tool_calls.is_empty() && answer.media.is_empty() && answer.text.trim().is_empty()
+}
+
+/// Images or videos, and nothing else.
+pub(crate) fn is_wordless(answer: &Answer) -> bool {
+    !answer.media.is_empty() && answer.text.trim().is_empty()
 }
 
 fn distinct_paths<'a>(graders: impl Iterator<Item = &'a Grader>) -> Vec<&'a str> {

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use wire::Answer;
+
 use crate::{
     Assertions, Ungradeable,
     check::{Check, fits},
+    eval::is_wordless,
+    extract::Extract,
     grader::{Grader, Rule},
     reading::{Absent, Fences, Reading},
     tool_call::{CallReading, Calls},
@@ -63,16 +67,20 @@ impl Turn {
     /// the graders that remain may be too easy to prove anything.
     pub(crate) fn text(
         graders: &[Grader],
-        expected: &Reading<'_>,
+        answer: &Answer,
+        extracts: &[Extract],
         fences: Fences,
         source: Source,
     ) -> Result<Self, Ungradeable> {
+        let expected = &Reading::new(&answer.text, extracts);
         let mut checks = Vec::with_capacity(graders.len());
         let (mut compares, mut wanted_json) = (false, false);
         for grader in graders {
             let subject = || grader.selector.select(expected, fences);
             checks.push(match &grader.rule {
                 Rule::ToolCall { .. } => None,
+                // Only a judge can see an image, and any two answers with no text have the same text.
+                _ if is_wordless(answer) && grader.judge().is_none() => None,
                 Rule::Fixed(check) => match (&**check, subject()) {
                     (_, Err(Absent::NoField)) => None,
                     _ if source == Source::Written && grader.field_path().is_none() => Some(Arc::clone(check)),
@@ -90,7 +98,7 @@ impl Turn {
                     }
                     subject => {
                         compares = true;
-                        Some(Arc::new(comparison.with(subject?)?))
+                        Some(Arc::new(comparison.with(subject?, &answer.media)?))
                     }
                 },
             });
@@ -106,6 +114,26 @@ impl Turn {
             Rule::Fixed(_) | Rule::Compare(_) => Ok(None),
         };
         graders.iter().map(calls).collect::<Result<_, _>>().map(Self::Tools)
+    }
+
+    /// Lets each judge see all of the acceptable answers at once, so that it is asked once.
+    pub(crate) fn pool_exhibits(turns: &mut [Self], graders: usize) {
+        for grader in 0..graders {
+            let checks = turns.iter_mut().filter_map(|turn| match turn {
+                Self::Text(checks) => checks.get_mut(grader)?.as_mut().filter(|check| check.judged().is_some()),
+                Self::Tools(_) => None,
+            });
+            let checks = Vec::from_iter(checks);
+            let judged = Vec::from_iter(checks.iter().filter_map(|check| check.judged()));
+            let Some((judge, _)) = judged.first() else { continue };
+            let all = judged.iter().flat_map(|(_, expected)| expected.iter().cloned()).collect();
+            let pooled = Arc::new(Check::Judged(Arc::clone(judge), all));
+            checks.into_iter().for_each(|check| *check = Arc::clone(&pooled));
+        }
+    }
+
+    pub(crate) fn check(&self, grader: usize) -> Option<&Check> {
+        if let Self::Text(checks) = self { checks.get(grader)?.as_deref() } else { None }
     }
 
     pub(crate) fn applies(&self, grader: usize) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jsonschema::Validator;
 
 use crate::{
-    Cause, EvalError, GraderKind, GraderSpec,
+    Cause, EvalError, GraderKind, GraderSpec, Judge,
     check::{Check, Comparison},
     error_rate::Unit,
     extract::{Extract, compile_regex},
@@ -44,6 +44,7 @@ pub(crate) enum Rule {
 impl Grader {
     /// Adds the grader's `extract` to `extracts`, unless another grader has the same one.
     pub(crate) fn new(
+        index: usize,
         spec: &GraderSpec,
         schema: Option<&Arc<Validator>>,
         extracts: &mut Vec<Extract>,
@@ -63,7 +64,15 @@ impl Grader {
         };
         let kind = spec.kind.as_str();
         let label = spec.field_path.as_ref().map_or_else(|| kind.to_owned(), |path| format!("{kind}:{path}"));
-        Ok(Self { label, weight, selector, rule: Rule::new(spec, schema)? })
+        Ok(Self { label, weight, selector, rule: Rule::new(index, spec, schema)? })
+    }
+
+    pub(crate) fn judge(&self) -> Option<&Arc<Judge>> {
+        match &self.rule {
+            Rule::Compare(Comparison::Judged(judge)) => Some(judge),
+            Rule::Fixed(check) => check.judged().map(|(judge, _)| judge),
+            Rule::Compare(_) | Rule::ToolCall { .. } => None,
+        }
     }
 
     pub(crate) fn field_path(&self) -> Option<&str> {
@@ -72,7 +81,7 @@ impl Grader {
 }
 
 impl Rule {
-    fn new(spec: &GraderSpec, schema: Option<&Arc<Validator>>) -> Result<Self, EvalError> {
+    fn new(index: usize, spec: &GraderSpec, schema: Option<&Arc<Validator>>) -> Result<Self, EvalError> {
         let fixed = |check| Self::Fixed(Arc::new(check));
         let negate = spec.negate.unwrap_or(false);
         let value = spec.value.as_deref().map(needle).transpose().map_err(|cause| cause.at("value"))?;
@@ -121,6 +130,10 @@ impl Rule {
                     None => Self::Compare(Comparison::Similar(likeness)),
                 }
             }
+            GraderKind::ModelScorer | GraderKind::ModelLabeler => match Arc::new(Judge::new(index, spec)?) {
+                judge if judge.compares => Self::Compare(Comparison::Judged(judge)),
+                judge => fixed(Check::Judged(judge, Arc::default())),
+            },
             GraderKind::ToolCall => {
                 let ignored = ignored_paths(spec.ignore_args.as_deref().unwrap_or_default());
                 Self::ToolCall { ignored: ignored.map_err(|cause| cause.at("ignore_args"))? }

@@ -82,7 +82,7 @@ impl<'a> Document<'a> {
 }
 
 /// From the first fence to the last, so a text with two blocks yields something that is not JSON.
-fn inside_fence(text: &str) -> Option<&str> {
+pub(crate) fn inside_fence(text: &str) -> Option<&str> {
     let (_, opened) = text.split_once("```")?;
     let (block, _) = opened.rsplit_once("```")?;
     Some(block.trim_matches('`').trim_start_matches(|c: char| c.is_ascii_alphabetic()))

@@ -1,16 +1,17 @@
 //! How the graders' verdicts on an answer make one grade.
 
-use std::sync::Arc;
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use policy::Grade;
-use wire::{Answer, Ending};
+use wire::{Answer, Attachment, Ending};
 
 use crate::{
-    Embeddings, Eval, Expectation, Ungradeable,
-    check::{Check, all_or_nothing},
-    eval::is_blank,
+    Embeddings, Eval, Expectation, Judgement, Referral, Ungradeable,
+    check::{Advice, Check, all_or_nothing},
+    eval::{is_blank, is_wordless},
     expectation::Turn,
     grader::{Grader, Rule},
+    judge::Exhibit,
     reading::{Fences, Reading},
     tool_call::{Calls, read_calls},
 };
@@ -37,6 +38,8 @@ struct Verdict<'a> {
     grade: Grade,
 }
 
+type Verdicts<'a> = Result<Vec<Verdict<'a>>, Ungradeable>;
+
 /// One answer, as it is shown to the graders.
 #[derive(Clone, Copy)]
 struct Trial<'a> {
@@ -44,20 +47,62 @@ struct Trial<'a> {
     /// Refused, or empty where something was expected.
     forfeit: bool,
     fences: Fences,
-    embeddings: &'a dyn Embeddings,
+    advice: Advice<'a>,
 }
 
 impl Eval {
-    /// For an eval with no embedding grader. It then never fails when given an expectation from this eval.
+    /// For an eval that calls no lane. It then never fails when given an expectation from this eval.
     pub fn grade(&self, answer: &Answer, expectation: Option<&Expectation>) -> Result<Graded, Ungradeable> {
-        self.assess(answer, expectation, &()).map(|assessment| assessment.graded)
+        self.assess(answer, expectation, &(), &[]).map(|assessment| assessment.graded)
     }
 
+    /// `judgements` are the answers to [`Self::referrals`].
     pub fn assess(
         &self,
         answer: &Answer,
         expectation: Option<&Expectation>,
         embeddings: &dyn Embeddings,
+        judgements: &[Judgement],
+    ) -> Result<Assessment<'_>, Ungradeable> {
+        let verdict = |referral: Referral| {
+            let given = judgements.iter().find(|judgement| judgement.grader == referral.judge.grader);
+            given.map_or(Err(Ungradeable::JudgeFailed), Judgement::grade)
+        };
+        self.advised(answer, expectation, Advice { embeddings, verdict: &verdict })
+    }
+
+    /// The judges that have to see this answer. None is paid to see one that is empty, refused or of the wrong kind.
+    pub fn referrals(&self, answer: &Answer, expectation: Option<&Expectation>) -> Vec<Referral> {
+        let asked = RefCell::new(BTreeMap::new());
+        let verdict = |referral: Referral| {
+            asked.borrow_mut().entry(referral.judge.grader).or_insert(referral);
+            Err(Ungradeable::JudgeFailed)
+        };
+        if self.judges().next().is_some() {
+            let _ = self.advised(answer, expectation, Advice { embeddings: &(), verdict: &verdict });
+        }
+        asked.into_inner().into_values().collect()
+    }
+
+    /// The same before there is an answer, which is taken to be `media` alone, as is an expectation that is not yet known.
+    pub fn likely_referrals(&self, expectation: Option<&Expectation>, media: &[Attachment]) -> Vec<Referral> {
+        let answer = || Exhibit { text: String::new(), media: media.to_vec() };
+        let likely = |(position, grader): (usize, &Grader)| {
+            let judge = Arc::clone(grader.judge()?);
+            let expected = match expectation {
+                Some(known) => Arc::clone(known.turns.iter().find_map(|turn| turn.check(position))?.judged()?.1),
+                None => judge.compares.then(answer).into_iter().collect(),
+            };
+            Some(Referral { judge, expected, answer: answer() })
+        };
+        self.graders.iter().enumerate().filter_map(likely).collect()
+    }
+
+    fn advised(
+        &self,
+        answer: &Answer,
+        expectation: Option<&Expectation>,
+        advice: Advice<'_>,
     ) -> Result<Assessment<'_>, Ungradeable> {
         let refused = answer.ending == Ending::Refused;
         match expectation {
@@ -68,20 +113,21 @@ impl Eval {
             _ => {}
         }
         let forfeit = refused || is_blank(answer) && !expectation.is_some_and(|it| it.may_be_blank);
-        let trial = Trial { answer, forfeit, fences: self.fences, embeddings };
-        let verdicts = self.best(trial, expectation).ok_or(Ungradeable::EmbeddingFailed)?;
+        let trial = Trial { answer, forfeit, fences: self.fences, advice };
+        let verdicts = self.best(trial, expectation)?;
         let grade = weighted_mean(&verdicts);
+        let advice = Advice { embeddings: &(), ..advice };
         let fenced_json = !grade.passed
             && self.fences == Fences::Strict
             && answer.text.contains("```")
-            && (self.best(Trial { fences: Fences::Lenient, embeddings: &(), ..trial }, expectation))
-                .is_some_and(|lenient| weighted_mean(&lenient).score > grade.score);
+            && (self.best(Trial { fences: Fences::Lenient, advice, ..trial }, expectation))
+                .is_ok_and(|lenient| weighted_mean(&lenient).score > grade.score);
         let parts = verdicts.iter().map(|verdict| (verdict.label, verdict.grade)).collect();
         Ok(Assessment { graded: Graded { grade, fenced_json }, parts })
     }
 
     /// The verdicts against whichever acceptable answer suits this one best.
-    fn best(&self, trial: Trial<'_>, expectation: Option<&Expectation>) -> Option<Vec<Verdict<'_>>> {
+    fn best(&self, trial: Trial<'_>, expectation: Option<&Expectation>) -> Verdicts<'_> {
         let turns = expectation.map_or(std::slice::from_ref(&self.unaided), |it| &it.turns);
         let reading = Reading::new(&trial.answer.text, &self.extracts);
         let each: Vec<_> = turns.iter().map(|turn| self.verdicts(trial, &reading, turn)).collect();
@@ -97,23 +143,23 @@ impl Eval {
             let grade = weighted_mean(verdicts);
             f64::from(grade.passed) + grade.score
         };
-        let each = each.into_iter().collect::<Option<Vec<_>>>()?;
-        let mut best = each.into_iter().max_by(|left, right| rank(left).total_cmp(&rank(right)))?;
-        best.extend(own);
-        Some(best)
+        let each = each.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let best = each.into_iter().max_by(|left, right| rank(left).total_cmp(&rank(right)));
+        Ok(best.ok_or(Ungradeable::NoExpectation)?.into_iter().chain(own).collect())
     }
 
-    fn verdicts(&self, trial: Trial<'_>, reading: &Reading<'_>, turn: &Turn) -> Option<Vec<Verdict<'_>>> {
+    fn verdicts(&self, trial: Trial<'_>, reading: &Reading<'_>, turn: &Turn) -> Verdicts<'_> {
         let calls = read_calls(&trial.answer.tool_calls, &self.extracts);
         match turn {
             Turn::Text(checks) => {
                 self.each(checks, |grader, check: &Arc<Check>| match grader.selector.select(reading, trial.fences) {
-                    Ok(subject) if !trial.forfeit && calls.is_empty() => check.grade(subject, trial.embeddings),
-                    _ => Some(Grade::ZERO),
+                    Ok(_) if is_wordless(trial.answer) && check.judged().is_none() => Ok(Grade::ZERO),
+                    Ok(subject) if !trial.forfeit && calls.is_empty() => check.grade(subject, &trial.answer.media, trial.advice),
+                    _ => Ok(Grade::ZERO),
                 })
             }
             Turn::Tools(expected) => self.each(expected, |grader, expected| {
-                Some(all_or_nothing(
+                Ok(all_or_nothing(
                     !trial.forfeit
                         && matches!(&grader.rule, Rule::ToolCall { ignored }
                     if Calls::new(&calls, &grader.selector, ignored).is_ok_and(|calls| calls == *expected)),
@@ -122,11 +168,11 @@ impl Eval {
         }
     }
 
-    /// Over the graders that have a target. All are asked before a missing vector fails the whole.
-    fn each<T>(&self, targets: &[Option<T>], grade: impl Fn(&Grader, &T) -> Option<Grade>) -> Option<Vec<Verdict<'_>>> {
+    /// Over the graders that have a target. All are asked before missing advice fails the whole.
+    fn each<T>(&self, targets: &[Option<T>], grade: impl Fn(&Grader, &T) -> Result<Grade, Ungradeable>) -> Verdicts<'_> {
         let applying = self.graders.iter().zip(targets).filter_map(|(grader, target)| Some((grader, target.as_ref()?)));
         let verdicts: Vec<_> = applying
-            .map(|(it, target)| Some(Verdict { label: &it.label, weight: it.weight, grade: grade(it, target)? }))
+            .map(|(it, target)| Ok(Verdict { label: &it.label, weight: it.weight, grade: grade(it, target)? }))
             .collect();
         verdicts.into_iter().collect()
     }

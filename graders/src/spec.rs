@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Criteria;
+
 pub(crate) const DEFAULT_MIN_SIMILARITY: f64 = 0.8;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -48,6 +50,20 @@ pub struct GraderSpec {
     pub lane: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_similarity: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub criteria: Option<Criteria>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<[f64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass_threshold: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passing_labels: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -64,6 +80,8 @@ pub enum GraderKind {
     Wer,
     Cer,
     EmbeddingSimilarity,
+    ModelScorer,
+    ModelLabeler,
 }
 
 impl GraderKind {
@@ -80,7 +98,17 @@ impl GraderKind {
             Self::Wer => "wer",
             Self::Cer => "cer",
             Self::EmbeddingSimilarity => "embedding_similarity",
+            Self::ModelScorer => "model_scorer",
+            Self::ModelLabeler => "model_labeler",
         }
+    }
+
+    pub fn is_judge(self) -> bool {
+        matches!(self, Self::ModelScorer | Self::ModelLabeler)
+    }
+
+    pub fn calls_a_lane(self) -> bool {
+        self.is_judge() || self == Self::EmbeddingSimilarity
     }
 }
 
@@ -97,8 +125,7 @@ impl EvalSpec {
         if self.lenient_json {
             eval["lenient_json"] = true.into();
         }
-        let digest = ring::digest::digest(&ring::digest::SHA256, sorted_text(eval).as_bytes());
-        digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+        short_digest(sorted_text(eval).as_bytes())
     }
 }
 
@@ -121,7 +148,21 @@ impl GraderSpec {
             max_error_rate: None,
             lane: None,
             min_similarity: None,
+            system: None,
+            user: None,
+            criteria: None,
+            range: None,
+            pass_threshold: None,
+            labels: None,
+            passing_labels: None,
         }
+    }
+
+    /// With a judge's scale written out.
+    pub fn with_defaults(&self) -> Self {
+        let mut spec = self.clone();
+        crate::judge::fill_in_defaults(&mut spec);
+        spec
     }
 
     /// The first setting that is given but means nothing to this kind.
@@ -137,8 +178,15 @@ impl GraderSpec {
             ("ignore_args", self.ignore_args.is_some(), &[ToolCall]),
             ("schema", self.schema.is_some(), &[JsonSchema]),
             ("max_error_rate", self.max_error_rate.is_some(), &[Wer, Cer]),
-            ("lane", self.lane.is_some(), &[EmbeddingSimilarity]),
+            ("lane", self.lane.is_some(), &[EmbeddingSimilarity, ModelScorer, ModelLabeler]),
             ("min_similarity", self.min_similarity.is_some(), &[EmbeddingSimilarity]),
+            ("system", self.system.is_some(), &[ModelScorer, ModelLabeler]),
+            ("user", self.user.is_some(), &[ModelScorer, ModelLabeler]),
+            ("criteria", self.criteria.is_some(), &[ModelScorer, ModelLabeler]),
+            ("range", self.range.is_some(), &[ModelScorer]),
+            ("pass_threshold", self.pass_threshold.is_some(), &[ModelScorer]),
+            ("labels", self.labels.is_some(), &[ModelLabeler]),
+            ("passing_labels", self.passing_labels.is_some(), &[ModelLabeler]),
         ];
         settings.into_iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind)).map(|(name, ..)| name)
     }
@@ -157,9 +205,15 @@ impl GraderSpec {
             max_error_rate: self.max_error_rate.filter(|&rate| rate != 0.0),
             min_similarity: self.min_similarity.filter(|&least| least != DEFAULT_MIN_SIMILARITY),
             ignore_args: (!ignore_args.is_empty()).then_some(ignore_args),
-            ..self.clone()
+            ..self.with_defaults()
         }))
     }
+}
+
+/// 32 hex digits.
+pub(crate) fn short_digest(bytes: &[u8]) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn sorted_text(mut value: Value) -> String {

@@ -80,8 +80,8 @@ impl Snapshot {
         Self { config, lanes, stored_evals, orgs, callers, anonymous }
     }
 
-    /// The lane that an `embedding_similarity` grader means, or what is wrong with its `lane`.
-    pub fn embedding_lane(&self, name: Option<&str>) -> Result<Arc<Lane>, &'static str> {
+    /// The lane that a grader calls, or what is wrong with its `lane`. Only embeddings have a default.
+    pub fn grader_lane(&self, name: Option<&str>) -> Result<Arc<Lane>, &'static str> {
         let name = name.or(self.config.embedding_lane.as_deref()).ok_or("needs a lane, or server.embedding_lane")?;
         let lane = self.lanes.split(name).map(|_| self.lanes.resolve(name));
         let lane = lane.ok_or("must be `provider:model`, with a configured provider")?;

@@ -8,12 +8,14 @@ mod anthropic;
 mod batch_api;
 mod call;
 mod delivery;
+mod judge;
 mod provider;
 mod reply;
 mod server;
 
 pub use batch_api::{BatchApi, BatchScript, Creation};
 pub use call::Call;
+pub use judge::Case;
 pub use provider::{Builder, Counts, Provider};
 pub use reply::{Break, Reply};
 

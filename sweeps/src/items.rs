@@ -1,6 +1,7 @@
 //! `GET /v1/sweeps/{id}/items`: each row, with every lane's answer to it.
 
 use batches::List;
+use graders::Judgement;
 use policy::{Grade, Money};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -28,9 +29,11 @@ struct ShownAnswer {
     status: &'static str,
     output: Option<String>,
     tool_calls: Option<Vec<Value>>,
+    media: Vec<wire::Attachment>,
     score: Option<f64>,
     passed: Option<bool>,
     grader_scores: Map<String, Value>,
+    judgements: Vec<Judgement>,
     agreement: Option<f64>,
     ungradeable_reason: Option<String>,
     latency_seconds: Option<f64>,
@@ -97,11 +100,15 @@ impl ShownAnswer {
                 self.tool_calls = Some(calls.collect()).filter(|_| !answer.tool_calls.is_empty());
                 self.latency_seconds = answered.latency().map(|latency| latency.as_secs_f64());
                 (self.status, self.output) = ("answered", Some(answer.text));
+                self.media = answer.media;
                 if !self.baseline {
                     (self.cost, self.reused) = (answered.cost, answered.reused);
                 }
             }
             Fact::Failed(failed) => (self.status, self.error) = ("failed", Some(failed)),
+            Fact::Judged(judged) if self.status == "answered" => self.judgements.push(judged.judgement),
+            // It is about agreement with the reference.
+            Fact::Judged(_) => {}
             Fact::Scored(scored) => {
                 let Grade { score, passed } = scored.grade;
                 (self.status, self.score, self.passed) = ("scored", Some(score), Some(passed));

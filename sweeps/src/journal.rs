@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use batches::{Error, ItemResult, ItemSet};
+use graders::Judgement;
 use policy::{Grade, Money, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use store::Store;
-use wire::{Answer, ErrorBody, ModelVersion, Transcript};
+use wire::{Answer, Endpoint, ErrorBody, ModelVersion, Transcript};
 
 /// An entry in the log.
 #[derive(Deserialize, Serialize)]
@@ -27,6 +28,8 @@ pub(crate) struct Note(pub(crate) u32, pub(crate) Fact);
 pub(crate) enum Fact {
     Answered(Answered),
     Failed(Failed),
+    /// Before the mark or the agreement that it is for.
+    Judged(Judged),
     Scored(Scored),
     /// With the reason.
     Ungradeable(String),
@@ -55,6 +58,12 @@ pub(crate) struct Scored {
     pub(crate) grade: Grade,
     pub(crate) graders: Vec<(String, Grade)>,
     pub(crate) fenced_json: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Judged {
+    pub(crate) judgement: Judgement,
+    pub(crate) cost: Money,
 }
 
 /// What a completion holds.
@@ -93,11 +102,13 @@ impl Fact {
 
 impl Answered {
     pub(crate) fn completion(&self) -> Completion {
-        let mut transcript = Transcript::default();
-        transcript.keep_answer();
-        let answer =
-            transcript.read_completion(self.body.get().as_bytes()).ok().and_then(|()| transcript.take_answer());
-        Completion { answer, usage: transcript.usage().unwrap_or_default(), model: transcript.model() }
+        let read = |endpoint| {
+            let mut transcript = Transcript::new(endpoint);
+            transcript.keep_answer();
+            transcript.read_completion(self.body.get().as_bytes()).ok().map(|()| transcript)
+        };
+        let mut transcript = read(Endpoint::Chat).or_else(|| read(Endpoint::ImageGenerations)).unwrap_or_default();
+        Completion { answer: transcript.take_answer(), usage: transcript.usage().unwrap_or_default(), model: transcript.model() }
     }
 
     pub(crate) fn latency(&self) -> Option<Duration> {

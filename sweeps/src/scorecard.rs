@@ -30,6 +30,7 @@ impl Sweeps {
         // The batch is read first, so that the tallies of one that has ended are the last ones.
         let (sweep, batch, _) = self.load(org, id).await?;
         let tallies = self.summary(org, &sweep).await.map_err(crate::Error::from)?.lanes;
+        let judges = self.judges(org, &sweep, &tallies).await?;
         let (rules, snapshot) = (rules(&sweep.eval_id)?, self.jobs.snapshot.load());
         let lines = sweep.lanes.iter().zip(&tallies).map(|(lane, tally)| {
             if let Some(logged) = lane.baseline {
@@ -39,7 +40,9 @@ impl Sweeps {
             let calls = u64::from(tally.reused);
             let mean = tally.reused_usage.mean(calls);
             let spared = snapshot.lanes.resolve(&lane.key).price.as_ref().map(|price| price.cost(&mean).times(calls));
-            let spend = batch.progress.lanes.get(&lane.key).cloned().unwrap_or_default();
+            let mut spend = batch.progress.lanes.get(&lane.key).cloned().unwrap_or_default();
+            // It may be a judge's lane too.
+            spend.actual_cost = spend.actual_cost - spend.judge_cost;
             Line { lane, tally, spend, spared: spared.unwrap_or_default() }
         });
         let (unscored, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.lane.reference_only);
@@ -71,12 +74,37 @@ impl Sweeps {
             "pareto_frontier_without_reuse": frontier(|line| line.billed() + line.spared),
             "lanes": Vec::from_iter(lanes),
             "reference_cost": unscored.iter().map(Line::billed).sum::<Money>(),
-            "judge_cost": tallies.iter().map(|tally| tally.judge_cost).sum::<Money>(),
+            "judge_cost": batch.progress.lanes.values().map(|lane| lane.judge_cost).sum::<Money>(),
+            "judges": judges,
             "actual_cost": batch.progress.actual_cost(),
             "control_plane_fee": batch.progress.control_plane_fee(),
             "billed_cost": batch.progress.billed_cost(),
             "warnings": Vec::from_iter(warnings),
         }))
+    }
+
+    /// Each judge's settings, and its work over all lanes.
+    async fn judges(&self, org: &str, sweep: &Sweep, tallies: &[Tally]) -> Result<Vec<Value>> {
+        if !sweep.has_judges {
+            return Ok(Vec::new());
+        }
+        let graders = sweep.setup(&self.batches.files.folder(org, &sweep.id)?).await?.eval.graders;
+        let judges = graders.iter().enumerate().filter(|(_, spec)| spec.kind.is_judge()).map(|(grader, spec)| {
+            let work = || tallies.iter().filter_map(|tally| tally.judges.get(&grader));
+            let mut settings = json!(spec.with_defaults());
+            let [kind, lane] = ["kind", "lane"].map(|name| settings.as_object_mut()?.remove(name));
+            json!({
+                "grader": grader,
+                "kind": kind,
+                "lane": lane,
+                "settings": settings,
+                "call_count": work().map(|it| it.calls).sum::<u32>(),
+                "error_count": work().map(|it| it.errors).sum::<u32>(),
+                "last_error": work().find_map(|it| it.last_error.as_ref()),
+                "cost": work().map(|it| it.cost).sum::<Money>(),
+            })
+        });
+        Ok(judges.collect())
     }
 }
 
@@ -141,6 +169,7 @@ impl Line<'_> {
             "billed_cost": self.billed(),
             "cost_without_reuse": lane.baseline.map_or(Some(self.billed() + self.spared), |logged| logged.cost),
             "judge_cost": tally.judge_cost,
+            "judge_error_count": tally.judges.values().map(|judge| judge.errors).sum::<u32>(),
             "mean_latency_seconds": seconds(0),
             "p50_latency_seconds": seconds(1),
             "p95_latency_seconds": seconds(2),

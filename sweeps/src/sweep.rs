@@ -29,7 +29,9 @@ pub(crate) struct Sweep {
     /// Distinct ones.
     pub(crate) rows: u32,
     pub(crate) repeated_rows: u32,
+    pub(crate) endpoint: wire::Endpoint,
     pub(crate) screen: bool,
+    pub(crate) has_judges: bool,
     pub(crate) publish: bool,
     pub(crate) restricted: bool,
     /// No row is graded against another lane's answer.
@@ -133,6 +135,7 @@ impl Sweep {
             "object": "sweep",
             "dataset_id": self.dataset_id,
             "eval_id": self.eval_id,
+            "endpoint": self.endpoint.url(),
             "lanes": Vec::from_iter(self.lanes.iter().filter(|lane| !lane.reference_only).map(|lane| &lane.key)),
             "reference": self.reference_key(),
             "baseline": self.baseline_key(),

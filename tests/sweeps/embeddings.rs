@@ -63,7 +63,7 @@ async fn transcript_and_embedding_graders_score_mirrored_traffic() {
     assert!(
         usage
             .iter()
-            .any(|row| row["lane_key"] == "sim:embed" && row["purpose"] == "shadow" && money(&row["cost"]) > usd("0"))
+            .any(|row| row["lane_key"] == "sim:embed" && row["purpose"] == "judge" && money(&row["cost"]) > usd("0"))
     );
     models.set("cheap", wrong);
     gateway.drive_to(CHEAP, "drifted").await;

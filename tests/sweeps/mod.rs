@@ -12,10 +12,10 @@ mod running;
 use crate::support::*;
 
 /// A model that gets a usual row wrong unless its number passes the test.
-fn right_if(holds: fn(usize) -> bool) -> impl Fn(&Call) -> Reply {
+pub(crate) fn right_if(holds: fn(usize) -> bool) -> impl Fn(&Call) -> Reply {
     move |call| if holds(row_of(call)) { right(call) } else { wrong(call) }
 }
 
-fn fields(of: &Value, names: &str) -> Value {
+pub(crate) fn fields(of: &Value, names: &str) -> Value {
     names.split(' ').map(|name| of[name].clone()).collect()
 }

@@ -76,11 +76,21 @@ pub async fn upload<M: Meter>(
 
 /// Sends a copy of a request for grading. Nothing is sent, or metered, while the lane is in trouble.
 pub async fn mirror(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) {
-    let now = Instant::now();
-    if lane.cooling(now).is_none() && lane.shadow_health.enter(now).is_none() {
+    if may_mirror(lane) {
         // The meter has been told all that there is to know.
-        let _ = attempt(lane, call, Errand::Mirror, &mut Tab::new(meter), now).await;
+        let _ = consult(lane, call, meter).await;
     }
+}
+
+/// Whether a call for grading may go now. A lane that is coming back from trouble lets one through at a time.
+pub fn may_mirror(lane: &Lane) -> bool {
+    let now = Instant::now();
+    lane.cooling(now).is_none() && lane.shadow_health.enter(now).is_none()
+}
+
+/// One call for grading, which leaves no state at the provider. Its answer is in its receipt.
+pub async fn consult(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) -> Result<(), Box<Failure>> {
+    attempt(lane, call, Errand::Mirror, &mut Tab::new(meter), Instant::now()).await.map(drop)
 }
 
 /// One call for a batch, whose outcome never changes who serves a client.

@@ -20,7 +20,7 @@ mod transfer;
 pub use attempt::{Call, Reply, Whole};
 pub use buffers::{Buffers, Collector, Overflow};
 pub use embed::embed;
-pub use failover::{call_for_batch, dispatch, mirror, upload};
+pub use failover::{call_for_batch, consult, dispatch, may_mirror, mirror, upload};
 pub use failure::{Failure, Fault};
 pub use headers::forwarded;
 pub use health::{Cooling, Trouble};

@@ -1,9 +1,13 @@
 //! What a model said, in a form that no endpoint or provider shapes.
 
+use crate::Attachment;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Answer {
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
+    /// The images and videos that it made.
+    pub media: Vec<Attachment>,
     pub ending: Ending,
 }
 

@@ -140,7 +140,7 @@ proptest! {
 #[test]
 fn a_stream_cut_at_any_byte_is_relayed_and_read_alike() {
     let call = ToolCall { name: "f".to_owned(), arguments: r#"{"a":1}"#.to_owned() };
-    let answer = Answer { text: "日本語 🙂\n".to_owned(), tool_calls: vec![call], ending: Ending::CutOff };
+    let answer = Answer { text: "日本語 🙂\n".to_owned(), tool_calls: vec![call], ending: Ending::CutOff, ..Answer::default() };
     for newline in ["\n", "\r\n"] {
         let (bytes, without_usage) =
             (stream(&EVENTS, newline), stream(&[&EVENTS[..5], &EVENTS[6..]].concat(), newline));

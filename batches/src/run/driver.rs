@@ -202,10 +202,13 @@ async fn work(run: &Arc<Run>, saver: &mut Saver) -> Result<Next> {
     if saver.progress.finished() < run.batch.items && !saver.progress.all_sent && !run.halted.is_cancelled() {
         send::send(run, saver).await?;
     }
+    if !run.batches.runner.stopping.is_cancelled() {
+        collect::collect(run, saver).await?;
+    }
+    saver.wait_for_follower().await?;
     if run.batches.runner.stopping.is_cancelled() {
         return Ok(Next::Wait(Duration::ZERO));
     }
-    collect::collect(run, saver).await?;
     let poll = (now().since(run.batch.created_at) / 10).clamp(Duration::from_millis(100), Duration::from_secs(30));
     if !saver.progress.open_units.is_empty() {
         return Ok(Next::Wait(poll));

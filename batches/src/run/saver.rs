@@ -8,7 +8,7 @@ use jobs::{Charge, Purpose};
 use routing::{Account, Gate};
 use store::{Expect, Transaction};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 use upstream::{Lane, Outcome};
 
 use super::RETRY_AFTER;
@@ -18,7 +18,7 @@ use crate::item_set::ItemSet;
 use crate::progress::PROGRESS;
 use crate::records::encode;
 use crate::results::{self, Part, Side};
-use crate::{ItemResult, Progress};
+use crate::{Brakes, ItemResult, Progress};
 
 /// Under half of what a node may have unsaved, so that calls go on while a part is being written.
 const PART_CALLS: usize = 200;
@@ -43,6 +43,8 @@ pub(super) struct Saver {
     /// Ahead of the store's only between a change and the commit that follows it.
     pub(super) progress: Progress,
     waiting: Waiting,
+    /// Commits in this turn after which the follower was behind.
+    follow_ups: u32,
 }
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl Saver {
         if progress.over_budget {
             run.halt(Stop::OverBudget);
         }
-        Self { run, progress, waiting: Waiting::default() }
+        Self { run, progress, waiting: Waiting::default(), follow_ups: 0 }
     }
 
     /// When what is waiting should be saved, however little it is.
@@ -106,6 +108,20 @@ impl Saver {
         self.commit(self.run.hold.transaction()).await
     }
 
+    /// Saves until the follower has no work in hand, or this node stops.
+    pub(super) async fn wait_for_follower(&mut self) -> Result<()> {
+        while self.progress.follower_is_behind {
+            self.run.halted.run_until_cancelled(sleep_until(self.due().unwrap_or_else(Instant::now))).await;
+            let is_last = self.run.halted.is_cancelled();
+            self.progress.cut_short = self.progress.cut_short.or(self.run.stop());
+            self.save().await?;
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Saves the progress and whatever is waiting, together with the transaction's own writes.
     pub(super) async fn commit(&mut self, mut transaction: Transaction) -> Result<()> {
         let (run, Waiting { results, mut charges, unsaved, .. }) =
@@ -113,12 +129,21 @@ impl Saver {
         if !results.is_empty() {
             let part = self.write_part(&results).await?;
             transaction.append(&results::log(&run.batch.id), vec![encode(&part)?], None);
-            if let Some(follower) = run.batches.follower_of(&run.batch) {
-                for receipt in follower.saving(&run.batch, &results, &mut transaction).await? {
-                    let account = Account::recalled(run.payer()?, None, &receipt.lane, Gate::Ungated);
-                    charges.push(Charge { account, purpose: Purpose::Shadow, receipt });
-                }
+        }
+        if let Some(follower) = run.batches.follower_of(&run.batch)
+            && (!results.is_empty() || self.progress.follower_is_behind)
+        {
+            let (halted, abandoned) = (run.halted.clone(), run.abandoned.clone());
+            let brakes = Brakes { halted, abandoned, stopped: run.stop().map(|stop| stop.error().0) };
+            let followed = follower.saving(&run.batch, &results, &brakes, &mut transaction).await?;
+            for receipt in followed.receipts {
+                let account = Account::recalled(run.payer()?, None, &receipt.lane, Gate::Ungated);
+                charges.push(Charge { account, purpose: Purpose::Judge, receipt });
             }
+            self.progress.follower_is_behind = followed.is_behind;
+            self.follow_ups += u32::from(followed.is_behind);
+            let wait = (FIRST_WAIT + Duration::from_millis(self.follow_ups.into())).min(LONGEST_WAIT);
+            self.waiting.due = followed.is_behind.then(|| Instant::now() + wait);
         }
         if let Some(route) = run.router.sponsor() {
             charges.iter_mut().for_each(|it| (it.account.route, it.purpose) = (Some(route.clone()), Purpose::Shadow));
@@ -180,7 +205,10 @@ impl Saver {
             let (lane, cost) = (progress.lane(&receipt.lane.key), receipt.cost.unwrap_or_default());
             lane.actual_cost += cost;
             lane.unpriced += u32::from(receipt.cost.is_none() && receipt.outcome == Outcome::Answered);
-            if *purpose == Purpose::Shadow {
+            if *purpose == Purpose::Judge {
+                lane.judge_cost += cost;
+            }
+            if *purpose != Purpose::Production {
                 lane.shadow_calls += 1;
                 lane.shadow_cost += cost;
             } else {

@@ -19,7 +19,7 @@ use crate::survey::Problem;
 use crate::{Batch, ItemResult, Progress, Status};
 
 impl Stop {
-    fn error(self) -> (&'static str, &'static str) {
+    pub(super) fn error(self) -> (&'static str, &'static str) {
         match self {
             Self::Cancelled => ("batch_cancelled", "The batch was cancelled before this request was answered."),
             Self::Expired => ("batch_expired", "The batch expired before this request was answered."),

@@ -27,7 +27,8 @@ pub(crate) fn read(
             let lane = named.as_deref().or(embedding_lane);
             grader.lane = Some(lane.ok_or_else(|| node.error("needs a `lane`, or server.embedding_lane"))?.to_owned());
         }
-        Ok(grader)
+        let judge = node.get("lane").filter(|_| grader.kind.is_judge()).map(|lane| lanes.resolve(&lane)).transpose()?;
+        Ok((grader, judge.map(|lane| lane.fingerprint.clone())))
     };
     root.named("evals")?.into_iter().map(|(id, node)| eval(id, &node, &mut grader, context).map(Arc::new)).collect()
 }
@@ -35,18 +36,20 @@ pub(crate) fn read(
 fn eval(
     id: &str,
     node: &Node<'_>,
-    grader: impl FnMut(&Node<'_>) -> Result<GraderSpec>,
+    grader: impl FnMut(&Node<'_>) -> Result<(GraderSpec, Option<String>)>,
     context: &mut Context<'_>,
 ) -> Result<Eval> {
     let id = node.named(id, "-_.")?;
     let table = node.table(&["org", "prompt", "graders", "output_schema", "lenient_json"])?;
     let (output_schema, written) = table.optional("output_schema", |node| schema(node, context))?.unzip();
+    let (graders, judges): (_, Vec<_>) = table.required("graders", |node| node.list(grader))?.into_iter().unzip();
     let spec = EvalSpec {
         output_schema,
         lenient_json: table.optional("lenient_json", Node::boolean)?.unwrap_or_default(),
-        graders: table.required("graders", |node| node.list(grader))?,
+        graders,
     };
     let graders = graders::Eval::new(spec).map_err(|error| locate(&table, &error))?;
+    let graders = graders.judged_by(judges.into_iter().flatten().collect());
     let task = Task::new(table.optional("prompt", prompt)?, written);
     let task = task.map_err(|cause| table.at("prompt").error(cause))?;
     Ok(Eval { id, org: super::org(&table)?, name: None, graders, task })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use config::EvalDefinition;
-use graders::GraderKind;
+use graders::{GraderKind, GraderSpec};
 use http::StatusCode;
 use jobs::MAX_STORED_EVALS;
 use routing::{Caller, Eval};
@@ -45,11 +45,10 @@ pub(super) async fn create(
         return Err(ApiError::invalid("graders", format!("An eval is limited to {MAX_EVAL_BYTES} bytes.")));
     }
     let snapshot = api.jobs.snapshot.load_full();
-    for (index, grader) in
-        new.graders.iter_mut().enumerate().filter(|(_, it)| it.kind == GraderKind::EmbeddingSimilarity)
-    {
+    let has_lane = |it: &GraderSpec| it.kind == GraderKind::EmbeddingSimilarity || it.kind.is_judge() && it.lane.is_some();
+    for (index, grader) in new.graders.iter_mut().enumerate().filter(|(_, it)| has_lane(it)) {
         let field = format!("graders[{index}].lane");
-        let lane = snapshot.embedding_lane(grader.lane.as_deref());
+        let lane = snapshot.grader_lane(grader.lane.as_deref());
         grader.lane =
             Some(lane.map_err(|cause| ApiError::invalid(&field, format!("{field}: {cause}")))?.key.to_string());
     }

@@ -85,6 +85,7 @@ async fn report(api: &Api, org: &Org, route: &Route, has_store: bool) -> Value {
         "spend": books.as_ref().map(|books| json!({
             "production": books.production(),
             "shadow": books.shadow(),
+            "judge": books.judge(),
             "baseline": books.baseline(),
             "saved": books.saved(),
             "projected_saving": projected.and_then(|lane| books.projected_saving(&lane.key)),

@@ -99,6 +99,9 @@ pub(super) fn spend(route: &Value) -> String {
     let outcome =
         saved.strip_prefix('-').map_or(format!("Saved {saved}"), |cost| format!("No saving yet, {cost} more"));
     let mut line = format!("{outcome}: spent {production} serving and {shadow} mirroring, instead of {baseline}.");
+    if !spend["judge"].is_null() && spend["judge"] != serde_json::json!(policy::Money::ZERO) {
+        line += &format!(" Of the mirroring, {} went to judges.", dollars(&spend["judge"]));
+    }
     if !spend["projected_saving"].is_null() {
         line += &format!(" Moving all the traffic would have saved {} more.", dollars(&spend["projected_saving"]));
     }

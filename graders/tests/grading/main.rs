@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod judges;
 mod kinds;
 mod limits;
 mod properties;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{calls, eval, eval_of, grade, passes, passes_unaided, text, try_eval};
 
-fn for_all<S: Strategy>(strategy: S, law: impl Fn(S::Value)) {
+pub(crate) fn for_all<S: Strategy>(strategy: S, law: impl Fn(S::Value)) {
     let config = Config { cases: 500, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
     let holds = |value| {
         law(value);

@@ -61,7 +61,7 @@ fn a_rows_own_graders_join_the_evals() {
     let both = eval.expect_any(&[text("Paris")]).unwrap().with(Some(own.clone()));
     assert_eq!(outcome(&eval, &both, "Paris!"), (1.0, true));
     assert_eq!(outcome(&eval, &both, "Paris"), (0.25, false));
-    let parts = eval.assess(&text("Rome!"), Some(&both), &()).unwrap().parts;
+    let parts = eval.assess(&text("Rome!"), Some(&both), &(), &[]).unwrap().parts;
     assert_eq!(
         Vec::from_iter(parts.iter().map(|(label, it)| (*label, it.score))),
         [("contains", 0.0), ("assertions", 1.0)]
@@ -104,7 +104,7 @@ fn similarity_is_the_cosine_and_a_bad_vector_is_no_score() {
         ("up", failed),
         ("unknown", failed),
     ] {
-        let grade = eval.assess(&text(answer), Some(&expectation), &Compass).map(|it| it.graded.grade);
+        let grade = eval.assess(&text(answer), Some(&expectation), &Compass, &[]).map(|it| it.graded.grade);
         assert_eq!(grade.map(|it| (it.score, it.passed)), expected, "{answer:?}");
     }
 }

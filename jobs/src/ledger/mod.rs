@@ -63,7 +63,7 @@ impl Ledger {
         if org.monthly_budget.is_some() {
             org.spend.charge(cost);
         }
-        if let Some(route) = account.route.as_ref().filter(|_| purpose == Purpose::Shadow) {
+        if let Some(route) = account.route.as_ref().filter(|_| purpose != Purpose::Production) {
             route.shadow_spend.charge(cost);
         }
     }

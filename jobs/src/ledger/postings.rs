@@ -55,7 +55,7 @@ impl Postings {
 
         let Some(route) = route else { return };
         self.add_to_route(route, &[purpose.as_str()], cost);
-        if purpose == Purpose::Shadow {
+        if purpose != Purpose::Production {
             return self.add(org, Book::shadow_spend(&route.config.name, now), cost);
         }
         counts.into_iter().for_each(|(measure, count)| self.add_to_route(route, &[measure], count));

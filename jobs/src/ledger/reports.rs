@@ -90,8 +90,13 @@ impl RouteBooks {
         self.money(&["production"])
     }
 
+    /// Judges included.
     pub fn shadow(&self) -> Money {
-        self.money(&["shadow"])
+        self.money(&["shadow"]) + self.judge()
+    }
+
+    pub fn judge(&self) -> Money {
+        self.money(&["judge"])
     }
 
     /// What the baseline would have cost for all of the route's requests. Each lane's usage is taken at the

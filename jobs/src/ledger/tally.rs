@@ -14,6 +14,8 @@ use crate::metrics::call_labels;
 pub enum Purpose {
     Production,
     Shadow,
+    /// A call that a grader makes, for a verdict or for embeddings.
+    Judge,
 }
 
 #[derive(Default)]
@@ -52,6 +54,7 @@ impl Purpose {
         match self {
             Self::Production => "production",
             Self::Shadow => "shadow",
+            Self::Judge => "judge",
         }
     }
 }

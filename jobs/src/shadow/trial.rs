@@ -1,12 +1,13 @@
 //! One sampled request: who else answers it, and the scores that come of that.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use graders::{Expectation, Graded, Ungradeable};
+use futures_util::future::join_all;
+use graders::{Case, Expectation, Graded, Judgement, Ungradeable};
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
-use policy::{Entry, Evidence, Grade, ReferenceId, Sample, Turn};
+use policy::{Entry, Evidence, Grade, Money, ReferenceId, Sample, Turn};
 use routing::{Account, Eval, Mirror, Route};
 use serde_json::json;
 use upstream::{Call, Lane, Outcome, Receipt};
@@ -14,7 +15,7 @@ use wire::Answer;
 
 use super::watch::Watch;
 use super::{Sampled, Served, Sponsor, eval_key, route_key};
-use crate::{Charge, Event, Jobs, Purpose, Vectors, now};
+use crate::{Charge, Event, Jobs, Patience, Purpose, Vectors, now};
 
 /// Grading is linear, so a shorter answer cannot hold up the thread's other trials for long.
 const MAX_INLINE_BYTES: usize = 64 << 10;
@@ -35,6 +36,8 @@ struct Trial<'a, 'b> {
     /// `None` when no grader needs one.
     reference: Option<&'a Arc<Lane>>,
     watch: Arc<Mutex<Watch>>,
+    /// Read from the request when a judge first needs it.
+    case: OnceLock<Case>,
 }
 
 pub(super) async fn run(
@@ -49,13 +52,16 @@ pub(super) async fn run(
         Mirror::Requested { eval, reference } => (None, eval, reference, eval_key(eval)),
     };
     let reference = reference.as_ref().filter(|_| eval.config.graders.needs_expectation());
-    Trial { jobs, account, sampled, sponsor, route, eval, reference, watch: jobs.shadow.watch(key, eval) }.run().await
+    let (watch, case) = (jobs.shadow.watch(key, eval), OnceLock::new());
+    Trial { jobs, account, sampled, sponsor, route, eval, reference, watch, case }.run().await
 }
 
 impl Trial<'_, '_> {
     async fn run(&self) -> Result<(), Skip> {
         let (turn, _open) = self.begin()?;
         let served = self.sampled.served.iter();
+        let graded = served.clone().filter(|it| self.is_scored(&it.receipt.lane)).count() + turn.iter().count();
+        let _held = self.hold_for_judges(graded as u64);
         let from_reference = served.clone().find(|served| self.is_reference(&served.receipt.lane));
         let reference = async {
             match (from_reference, self.reference) {
@@ -73,10 +79,19 @@ impl Trial<'_, '_> {
         if turn.is_some() && challenger.is_none() {
             self.count("lane_failed");
         }
+        let mut grades = Vec::new();
         for served in
             self.sampled.served.iter().filter(|served| self.is_scored(&served.receipt.lane)).chain(&challenger)
         {
-            match self.grade(&served.receipt, &expectation, &mut vectors).await {
+            grades.push((served, self.grade(&served.receipt, &expectation, &mut vectors).await));
+        }
+        if let Some(expectation) = &expectation {
+            // A judge may fail on just the bad answers, so those that it does score could flatter a lane.
+            let befell = |why: &Ungradeable| grades.iter().any(|(_, grade)| *grade == Err(why.as_str()));
+            self.note_gradeable(Ungradeable::OF_JUDGES.into_iter().find(befell).map_or(Ok(Some(expectation)), Err));
+        }
+        for (served, grade) in grades {
+            match grade {
                 Ok(grade) if self.is_reference(&served.receipt.lane) => self.watch.lock().self_agreement.record(grade),
                 Ok(grade) => self.score(served, grade, reference.as_ref()),
                 Err(reason) => self.count(reason),
@@ -167,20 +182,29 @@ impl Trial<'_, '_> {
         };
         let mut served = None;
         let meter = |receipt: Receipt| {
-            self.charge(&receipt);
+            self.charge(Purpose::Shadow, &receipt);
             served = Served::of(receipt, now());
         };
         Box::pin(upstream::mirror(lane, call, meter)).await;
         served
     }
 
-    fn charge(&self, receipt: &Receipt) {
+    /// From the start of the trial, since judges are called last and others may begin meanwhile.
+    fn hold_for_judges(&self, answers: u64) -> Option<impl Drop + Send + '_> {
+        let (snapshot, usage) = (self.jobs.snapshot.load(), self.sampled.served.last()?.receipt.usage);
+        let likely = self.eval.config.graders.judges().filter_map(|judge| {
+            Some(snapshot.grader_lane(Some(&judge.lane)).ok()?.price.as_ref()?.cost(&judge.likely_usage(&usage)))
+        });
+        Some(self.account.route.as_ref()?.hold_shadow_budget(likely.sum::<Money>().times(answers)))
+    }
+
+    fn charge(&self, purpose: Purpose, receipt: &Receipt) {
         match self.sponsor {
-            Sponsor::Ledger => self.jobs.ledger.record(self.account, Purpose::Shadow, receipt),
+            Sponsor::Ledger => self.jobs.ledger.record(self.account, purpose, receipt),
             Sponsor::Batch { charges, .. } => {
                 self.account.route.iter().for_each(|route| route.shadow_spend.charge(receipt.cost.unwrap_or_default()));
                 let receipt = Receipt { answer: None, ..receipt.clone() };
-                charges.lock().push(Charge { account: self.account.clone(), purpose: Purpose::Shadow, receipt });
+                charges.lock().push(Charge { account: self.account.clone(), purpose, receipt });
             }
         }
     }
@@ -191,7 +215,7 @@ impl Trial<'_, '_> {
         }
         let answer = reference.and_then(|reference| reference.receipt.answer.as_ref()).ok_or("reference_failed")?;
         let expectation = self.compute(answer, |graders, answer| graders.expect(answer)).await?;
-        self.note_gradeable(expectation.as_ref().map(Some).map_err(|why| *why));
+        let expectation = expectation.inspect_err(|why| self.note_gradeable(Err(*why)));
         expectation.map(|expectation| Some(Arc::new(expectation))).map_err(Ungradeable::as_str)
     }
 
@@ -213,12 +237,13 @@ impl Trial<'_, '_> {
             (Outcome::Answered, _) => return Err("answer_too_large"),
             _ => return Err("lane_failed"),
         };
-        let mut graded = self.assess(answer, expectation, vectors).await?;
+        let judgements = self.judgements(answer, expectation).await?;
+        let mut graded = self.assess(answer, expectation, vectors, &judgements).await?;
         if vectors.lacks_any() {
-            let mut meter = |receipt: Receipt| self.charge(&receipt);
+            let mut meter = |receipt: Receipt| self.charge(Purpose::Judge, &receipt);
             // A failure leaves the vectors missing, which grading reports.
             let _ = vectors.fetch(&self.jobs.snapshot.load_full(), &mut meter).await;
-            graded = self.assess(answer, expectation, vectors).await?;
+            graded = self.assess(answer, expectation, vectors, &judgements).await?;
         }
         if self.reference.is_none() {
             self.note_gradeable(graded.map(|_| None));
@@ -228,15 +253,33 @@ impl Trial<'_, '_> {
         Ok(grade)
     }
 
+    async fn judgements(&self, answer: &Answer, expectation: &Option<Arc<Expectation>>) -> Result<Vec<Judgement>, Skip> {
+        if self.eval.config.graders.judges().next().is_none() {
+            return Ok(Vec::new());
+        }
+        let expectation = expectation.clone();
+        let referrals = self.compute(answer, move |graders, it| graders.referrals(it, expectation.as_deref())).await?;
+        let patience = if matches!(self.sponsor, Sponsor::Batch { .. }) { Patience::Retry } else { Patience::GiveUp };
+        let judged = referrals.iter().map(|referral| async move {
+            let case = self.case.get_or_init(|| Case::of(&self.sampled.request));
+            let mut meter = |receipt: Receipt| self.charge(Purpose::Judge, &receipt);
+            self.jobs.judge(&self.eval.config.org, (referral, case), patience, &mut meter).await
+        });
+        let judgements = join_all(judged).await;
+        judgements.iter().for_each(|judgement| self.watch.lock().judged(judgement));
+        Ok(judgements)
+    }
+
     async fn assess(
         &self,
         answer: &Answer,
         expectation: &Option<Arc<Expectation>>,
         vectors: &mut Vectors,
+        judgements: &[Judgement],
     ) -> Result<Result<Graded, Ungradeable>, Skip> {
-        let (expectation, lent) = (expectation.clone(), std::mem::take(vectors));
+        let (expectation, lent, judgements) = (expectation.clone(), std::mem::take(vectors), judgements.to_vec());
         let assess = move |graders: &graders::Eval, answer: &Answer| {
-            (graders.assess(answer, expectation.as_deref(), &lent).map(|assessment| assessment.graded), lent)
+            (graders.assess(answer, expectation.as_deref(), &lent, &judgements).map(|assessment| assessment.graded), lent)
         };
         let graded;
         (graded, *vectors) = self.compute(answer, assess).await?;

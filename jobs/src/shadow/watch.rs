@@ -1,8 +1,9 @@
 //! What this node remembers about the mirrored traffic of one route, or of one eval's per-request sampling.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use graders::{Eval, Expectation};
+use graders::{Eval, Expectation, Judgement};
 use policy::{Bar, Blindness, Questions, SelfAgreement};
 use tokio::sync::Semaphore;
 
@@ -22,6 +23,8 @@ pub(super) struct Watch {
     missing_paths: Vec<String>,
     answers: u64,
     blind_reason: Option<String>,
+    /// By grader, why its latest answer got no verdict.
+    judge_errors: BTreeMap<usize, String>,
 }
 
 #[derive(Debug, Default)]
@@ -44,6 +47,7 @@ impl Watch {
             missing_paths: eval.field_paths().map(str::to_owned).collect(),
             answers: 0,
             blind_reason: None,
+            judge_errors: BTreeMap::new(),
         }
     }
 
@@ -65,6 +69,12 @@ impl Watch {
         blind.or_else(|| self.typo().filter(|_| self.answers == ANSWERS_BEFORE_TYPO))
     }
 
+    pub(super) fn judged(&mut self, Judgement { grader, lane, error, .. }: &Judgement) {
+        self.judge_errors.remove(grader);
+        let warning = error.as_ref().map(|it| format!("The judge {lane} gave no verdict on the latest answer: {}.", it.message));
+        self.judge_errors.extend(warning.map(|warning| (*grader, warning)));
+    }
+
     pub(super) fn findings(&self, bar: Option<Bar>) -> Findings {
         let fenced = (self.fenced_answers > 0).then(|| {
             format!(
@@ -76,7 +86,7 @@ impl Watch {
         let obstacle = self.typo().or_else(|| self.blind_reason.clone().filter(|_| self.blindness.blind()));
         let disagreement = bar.and_then(|bar| self.self_agreement.verdict(bar));
         Findings {
-            warnings: [obstacle.clone(), disagreement, fenced].into_iter().flatten().collect(),
+            warnings: [obstacle.clone(), disagreement, fenced].into_iter().flatten().chain(self.judge_errors.values().cloned()).collect(),
             obstacle,
             reference_self_agreement: bar.and_then(|bar| self.self_agreement.mean(bar.metric())),
         }

@@ -1,17 +1,19 @@
-//! A sweep that this node is grading: its sheet, and the embeddings that it has fetched.
+//! A sweep that this node is grading: its sheet, the embeddings that it has fetched, and its docket.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use batches::{Brakes, Followed};
 use foldhash::HashMap;
-use jobs::Vectors;
+use jobs::{Jobs, Vectors};
 use parking_lot::Mutex;
 use routing::Snapshot;
 use tokio::time::{Instant, sleep};
 use upstream::{Fault, Receipt};
 
+use super::docket::{Docket, Hearing};
 use super::sheet::{Sheet, Step};
-use crate::journal::Note;
+use crate::journal::{Fact, Note};
 
 /// A desk that is dropped is restored from the journal, so this only trades memory for reading.
 const IDLE_AFTER: Duration = Duration::from_mins(30);
@@ -25,6 +27,9 @@ pub(super) struct Desk {
     pub(super) revision: u64,
     /// By lane, whether its result has been published without, and with, its calibration.
     pub(super) published: Vec<[bool; 2]>,
+    docket: Docket,
+    /// Rows that the journal left with answers unmarked.
+    unfinished: Vec<usize>,
     vectors: Vectors,
     /// Retries were of no use last time, so they are not waited for again until a call succeeds.
     embedding_is_down: bool,
@@ -55,19 +60,27 @@ impl Desks {
 impl Desk {
     pub(super) fn new(sheet: Sheet, revision: u64) -> Self {
         let published = vec![[false; 2]; sheet.sweep.lanes.len()];
-        Self { sheet, revision, published, vectors: Vectors::default(), embedding_is_down: false }
+        let (docket, unfinished) = (Docket::default(), sheet.open_rows());
+        Self { sheet, revision, published, docket, unfinished, vectors: Vectors::default(), embedding_is_down: false }
     }
 
-    /// Applies new outcomes, and adds to `notes` every mark that they make possible. Gives the calls that it made.
-    pub(super) async fn mark(&mut self, notes: &mut Vec<Note>, snapshot: &Snapshot) -> Vec<Receipt> {
-        let mut rows = Vec::from_iter(notes.iter().map(|note| self.sheet.sweep.cell(note.0).row));
+    /// Applies new outcomes and verdicts, and adds to `notes` every mark that they make possible.
+    pub(super) async fn mark(&mut self, notes: &mut Vec<Note>, jobs: &Arc<Jobs>, org: &Arc<str>, brakes: &Brakes) -> Followed {
+        let (snapshot, mut rows, mut receipts) = (&jobs.snapshot.load_full(), std::mem::take(&mut self.unfinished), Vec::new());
+        for Hearing { cell, verdicts, receipts: calls } in self.docket.collect(brakes).await {
+            rows.push(cell.row);
+            notes.extend(verdicts.into_iter().map(|it| Note(self.sheet.sweep.number(cell), Fact::Judged(it))));
+            receipts.extend(calls);
+        }
+        rows.extend(notes.iter().map(|note| self.sheet.sweep.cell(note.0).row));
         rows.sort_unstable();
         rows.dedup();
         notes.iter().for_each(|note| self.sheet.apply(note));
-        let mut receipts = Vec::new();
         for step in [Step::Mark, Step::Compare] {
             for lane in 0..self.sheet.tallies.len() {
                 let mut cells = self.sheet.ready(step, lane, &rows);
+                let unjudged = cells.extract_if(.., |cell| !self.sheet.referrals(*cell).is_empty());
+                unjudged.for_each(|cell| self.docket.add(cell));
                 // The first pass finds which vectors are missing.
                 for is_last in [false, true] {
                     let mut postponed = Vec::new();
@@ -91,8 +104,14 @@ impl Desk {
         if self.vectors.bytes() > MAX_VECTOR_BYTES {
             self.vectors = Vectors::default();
         }
+        while let Some(reason) = brakes.stopped
+            && let Some(cell) = self.docket.next_waiting()
+        {
+            notes.extend(self.sheet.give_up(cell, reason).inspect(|note| self.sheet.apply(note)));
+        }
+        self.docket.begin(&self.sheet, jobs, org, brakes);
         self.sheet.refresh();
-        receipts
+        Followed { receipts, is_behind: !self.docket.is_empty() }
     }
 
     /// The cost falls to the lane that first needed each text.

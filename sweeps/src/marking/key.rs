@@ -1,5 +1,8 @@
 //! What one row's answers are held to.
 
+use std::sync::Arc;
+
+use datasets::Item;
 use graders::{Assertions, Eval, Expectation, GraderSpec, Ungradeable};
 use wire::Answer;
 
@@ -13,6 +16,8 @@ pub(crate) struct Key {
     /// Of its request, unless its answers must not be reused.
     pub(super) reusable_as: Option<String>,
     pub(super) has_baseline: bool,
+    /// Kept only for judges, which are shown what was asked.
+    pub(super) item: Option<Arc<Item>>,
 }
 
 impl Key {
@@ -24,6 +29,7 @@ impl Key {
             graders: row.item.graders.clone(),
             reusable_as,
             has_baseline: row.item.baseline.is_some(),
+            item: None,
         }
     }
 

@@ -1,21 +1,22 @@
 //! Grading a sweep as its batch saves results. What it records is committed with them, so exactly once.
 
 mod desk;
+mod docket;
 mod key;
 mod sheet;
 mod tally;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use batches::records::{digest, encode, load};
-use batches::{Batch, Error, Follower, ItemResult, ItemSet};
+use batches::{Batch, Brakes, Error, Followed, Follower, ItemResult, ItemSet};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use jobs::{Changes, now};
 use policy::{Entry, Evidence};
 use serde::{Deserialize, Serialize};
 use store::{Expect, StoreError, Transaction};
-use upstream::Receipt;
 
 use crate::journal::{self, Fact, Note, Part};
 use crate::lines::{JsonLines, push_line};
@@ -50,9 +51,10 @@ impl Follower for Sweeps {
         &'a self,
         batch: &'a Batch,
         results: &'a [ItemResult],
+        brakes: &'a Brakes,
         transaction: &'a mut Transaction,
-    ) -> BoxFuture<'a, Result<Vec<Receipt>, Error>> {
-        Box::pin(self.record(batch, results, transaction))
+    ) -> BoxFuture<'a, Result<Followed, Error>> {
+        Box::pin(self.record(batch, results, brakes, transaction))
     }
 
     fn settling<'a>(&'a self, batch: &'a Batch, transaction: &'a mut Transaction) -> BoxFuture<'a, Result<(), Error>> {
@@ -86,13 +88,18 @@ impl Sweeps {
         &self,
         batch: &Batch,
         results: &[ItemResult],
+        brakes: &Brakes,
         transaction: &mut Transaction,
-    ) -> Result<Vec<Receipt>, Error> {
+    ) -> Result<Followed, Error> {
         let (org, sweep, saved_at) = (&*batch.org, Sweep::of(batch)?, now());
         let mut desk = patiently(|| self.desk(org, &sweep)).await?;
         let outcome = |it: &ItemResult| Some(Note(number_of(&it.custom_id)?, Fact::of(it, batch.created_at, saved_at)));
         let mut notes = Vec::from_iter(results.iter().filter_map(outcome));
-        let receipts = desk.mark(&mut notes, &self.jobs.snapshot.load_full()).await;
+        let followed = desk.mark(&mut notes, &self.jobs, &batch.org, brakes).await;
+        if notes.is_empty() {
+            self.desks.keep(desk);
+            return Ok(followed);
+        }
 
         desk.revision = fastrand::u64(1..);
         let mut blob = Vec::new();
@@ -122,7 +129,7 @@ impl Sweeps {
             self.publish(org, &mut desk).await?;
         }
         self.desks.keep(desk);
-        Ok(receipts)
+        Ok(followed)
     }
 
     /// The one that this node has if it is current, or else one restored from the journal.
@@ -135,10 +142,13 @@ impl Sweeps {
         let eval = sweep.setup(&folder).await?.eval.compile(&sweep.eval_id, org.into());
         let eval = eval.map_err(|error| Error::Corrupt(serde::de::Error::custom(error)))?;
         let (mut rows, mut keys) = (sweep.rows_from(&folder, 0), Vec::new());
+        let has_judges = eval.graders.judges().next().is_some();
         while let Some(row) = rows.next().await? {
-            keys.push(Key::of(&row));
+            let mut key = Key::of(&row);
+            key.item = has_judges.then(|| Arc::new(row.item));
+            keys.push(key);
         }
-        let mut sheet = Sheet::new(sweep.clone(), eval.graders, keys);
+        let mut sheet = Sheet::new(sweep.clone(), Arc::new(eval), keys);
         for part in journal::parts(&self.jobs.store, org, &sweep.id).await? {
             let mut notes = JsonLines::new(&folder, &part.name, 0..part.bytes);
             while let Some(note) = notes.next().await? {

@@ -1,8 +1,9 @@
 //! Where every cell of a sweep stands. It changes only by applying notes, so replaying the journal restores it. No I/O.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use graders::{Embeddings, Eval, Ungradeable};
+use graders::{Case, Embeddings, Expectation, Judgement, Referral, Ungradeable};
 use policy::{Calibration, Grade, Grades, ReferenceId};
 use wire::{Answer, ModelVersion};
 
@@ -13,7 +14,7 @@ use crate::sweep::{Cell, Sweep};
 
 pub(super) struct Sheet {
     pub(super) sweep: Sweep,
-    eval: Eval,
+    eval: Arc<config::Eval>,
     pub(super) keys: Vec<Key>,
     pub(super) tallies: Vec<Tally>,
     /// By row, once the reference has had its say on it.
@@ -35,6 +36,8 @@ struct Open {
     answer: Option<Answer>,
     /// Once it has one, all that remains is to compare it with the reference's answer.
     grade: Option<Grade>,
+    /// Those that hold for its next step.
+    judgements: Vec<Judgement>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,8 +46,14 @@ pub(super) enum Step {
     Compare,
 }
 
+impl Open {
+    fn step(&self) -> Step {
+        if self.grade.is_some() { Step::Compare } else { Step::Mark }
+    }
+}
+
 impl Sheet {
-    pub(super) fn new(sweep: Sweep, eval: Eval, keys: Vec<Key>) -> Self {
+    pub(super) fn new(sweep: Sweep, eval: Arc<config::Eval>, keys: Vec<Key>) -> Self {
         let (references, open, reported) = Default::default();
         Self { tallies: vec![Tally::default(); sweep.lanes.len()], sweep, eval, keys, references, open, reported }
     }
@@ -64,12 +73,16 @@ impl Sheet {
                 // A reference's agreement with itself is not evidence. A baseline's score never is.
                 if !is_reference || key.stands_alone() || self.sweep.lanes[cell.lane].baseline.is_some() {
                     tally.unmarked += 1;
-                    self.open.insert(cell, Open { answer: completion.answer, grade: None });
+                    self.open.insert(cell, Open { answer: completion.answer, grade: None, judgements: Vec::new() });
                 }
             }
             Fact::Failed(failed) => {
                 tally.fail(failed, key.reusable_as.is_some());
                 self.references.extend(is_reference.then(|| (cell.row, Reference::default())));
+            }
+            Fact::Judged(judged) => {
+                tally.judge(judged);
+                self.open.entry(cell).and_modify(|open| open.judgements.push(judged.judgement.clone()));
             }
             Fact::Scored(scored) => {
                 tally.score(scored);
@@ -80,13 +93,16 @@ impl Sheet {
                 if is_reference {
                     self.references.entry(cell.row).or_default().grade = Some(scored.grade);
                 }
-                if let Some(open) = self.open.remove(&cell).filter(|_| calibrates && !is_reference) {
+                if let Some(mut open) = self.open.remove(&cell).filter(|_| calibrates && !is_reference) {
                     tally.uncompared += 1;
+                    let judges = || self.eval.graders.judges();
+                    open.judgements.retain(|given| judges().any(|it| it.grader == given.grader && !it.compares));
                     self.open.insert(cell, Open { grade: Some(scored.grade), ..open });
                 }
             }
             Fact::Ungradeable(reason) => {
                 *tally.ungradeable.entry(reason.clone()).or_default() += 1;
+                tally.note_stop(reason);
                 tally.unmarked = tally.unmarked.saturating_sub(1);
                 self.open.remove(&cell);
             }
@@ -130,6 +146,35 @@ impl Sheet {
         self.sweep.reference.is_some() && self.keys.get(row).is_some_and(|key| !key.stands_alone())
     }
 
+    pub(super) fn open_rows(&self) -> Vec<usize> {
+        self.open.keys().map(|cell| cell.row).collect()
+    }
+
+    /// The verdicts that a ready cell's next step still needs.
+    pub(super) fn referrals(&self, cell: Cell) -> Vec<Referral> {
+        let graders = &self.eval.graders;
+        let Some(open) = self.open.get(&cell).filter(|_| graders.judges().next().is_some()) else { return Vec::new() };
+        let Ok((answer, expectation)) = self.exam(open.step(), cell) else { return Vec::new() };
+        let mut referrals = graders.referrals(answer, expectation.as_ref());
+        referrals.retain(|referral| open.judgements.iter().all(|given| given.grader != referral.judge.grader));
+        referrals
+    }
+
+    /// Made when it is wanted, since it is as large as the row.
+    pub(super) fn case(&self, row: usize) -> impl FnOnce() -> Case + Send + use<> {
+        let (eval, item) = (self.eval.clone(), self.keys.get(row).and_then(|key| key.item.clone()));
+        move || item.map(|item| eval.task.case(&item)).unwrap_or_default()
+    }
+
+    /// For a cell that the batch stopped before its judges could see.
+    pub(super) fn give_up(&self, cell: Cell, reason: &str) -> Option<Note> {
+        let fact = match self.open.get(&cell)?.step() {
+            Step::Mark => Fact::Ungradeable(reason.to_owned()),
+            Step::Compare => Fact::Agreement(None),
+        };
+        Some(Note(self.sweep.number(cell), fact))
+    }
+
     /// Also says whether it lacked a vector.
     pub(super) fn take(&self, step: Step, cell: Cell, embeddings: &dyn Embeddings) -> (Note, bool) {
         let scored = self.score(step, cell, embeddings);
@@ -141,21 +186,28 @@ impl Sheet {
         (Note(self.sweep.number(cell), fact), lacked_vector)
     }
 
-    fn score(&self, step: Step, cell: Cell, embeddings: &dyn Embeddings) -> Result<Scored, &'static str> {
+    /// A cell's answer, and what this step holds it to.
+    fn exam(&self, step: Step, cell: Cell) -> Result<(&Answer, Option<Expectation>), &'static str> {
         let answer = self.open.get(&cell).and_then(|open| open.answer.as_ref()).ok_or(ANSWER_TOO_LARGE)?;
         let reference = || self.references.get(&cell.row).and_then(|it| it.answer.as_ref()).ok_or(REFERENCE_FAILED);
         let expectation = match self.keys.get(cell.row).filter(|_| step == Step::Mark) {
-            Some(key) => key.expectation(&self.eval, self.needs_reference(cell.row).then(reference).transpose()?),
+            Some(key) => key.expectation(&self.eval.graders, self.needs_reference(cell.row).then(reference).transpose()?),
             // Just as live traffic is graded.
-            None => self.eval.expect(reference()?).map(Some),
+            None => self.eval.graders.expect(reference()?).map(Some),
         };
-        let assessment = expectation.and_then(|expectation| self.eval.assess(answer, expectation.as_ref(), embeddings));
+        Ok((answer, expectation.map_err(Ungradeable::as_str)?))
+    }
+
+    fn score(&self, step: Step, cell: Cell, embeddings: &dyn Embeddings) -> Result<Scored, &'static str> {
+        let (answer, expectation) = self.exam(step, cell)?;
+        let judgements = self.open.get(&cell).map_or(&[][..], |open| &open.judgements);
+        let assessment = self.eval.graders.assess(answer, expectation.as_ref(), embeddings, judgements);
         let assessment = assessment.map_err(Ungradeable::as_str)?;
         let graders = assessment.parts.into_iter().map(|(label, grade)| (label.to_owned(), grade)).collect();
         Ok(Scored { grade: assessment.graded.grade, graders, fenced_json: assessment.graded.fenced_json })
     }
 
     pub(super) fn refresh(&mut self) {
-        self.tallies.iter_mut().for_each(|tally| tally.refresh(self.eval.field_paths()));
+        self.tallies.iter_mut().for_each(|tally| tally.refresh(self.eval.graders.field_paths()));
     }
 }

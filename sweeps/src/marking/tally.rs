@@ -6,7 +6,7 @@ use graders::Ungradeable;
 use policy::{Calibration, Grades, Money, Swept, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Answered, Completion, Failed, Scored};
+use crate::journal::{Answered, Completion, Failed, Judged, Scored};
 
 pub(super) const ANSWER_TOO_LARGE: &str = "answer_too_large";
 pub(super) const REFERENCE_FAILED: &str = "reference_failed";
@@ -38,11 +38,22 @@ pub(crate) struct Tally {
     pub(crate) reused_usage: Usage,
     /// The model versions that it has answered with, up to two.
     pub(crate) models: BTreeSet<u32>,
+    /// Embeddings included.
     pub(crate) judge_cost: Money,
+    /// By grader.
+    pub(crate) judges: BTreeMap<usize, JudgeTally>,
     /// The mean, median and 95th percentile, in milliseconds.
     pub(crate) latency: Option<[u32; 3]>,
     #[serde(skip)]
     latencies: BTreeMap<u32, u64>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub(crate) struct JudgeTally {
+    pub(crate) calls: u32,
+    pub(crate) errors: u32,
+    pub(crate) cost: Money,
+    pub(crate) last_error: Option<String>,
 }
 
 impl Tally {
@@ -64,7 +75,23 @@ impl Tally {
     pub(super) fn fail(&mut self, Failed { code, message }: &Failed, may_quote: bool) {
         self.errors += 1;
         self.last_error = Some(format!("{:.MAX_ERROR_CHARS$}", if may_quote { message } else { code }));
-        let status = match code.as_str() {
+        self.note_stop(code);
+    }
+
+    pub(super) fn judge(&mut self, Judged { judgement, cost }: &Judged) {
+        let judge = self.judges.entry(judgement.grader).or_default();
+        judge.calls += 1;
+        judge.cost += *cost;
+        self.judge_cost += *cost;
+        if let Some(error) = &judgement.error {
+            judge.errors += 1;
+            judge.last_error = Some(format!("{:.MAX_ERROR_CHARS$}", error.message));
+        }
+    }
+
+    /// `code` is why an item was not answered, or not judged.
+    pub(super) fn note_stop(&mut self, code: &str) {
+        let status = match code {
             "batch_expired" => "expired",
             "batch_cancelled" => "cancelled",
             "budget_exceeded" => "failed",
@@ -116,7 +143,8 @@ impl Tally {
             REFERENCE_FAILED,
             ANSWER_TOO_LARGE,
         ];
-        let unscored: u32 = losses.iter().filter_map(|reason| self.ungradeable.get(*reason)).sum();
+        let losses = losses.into_iter().chain(Ungradeable::OF_JUDGES.map(Ungradeable::as_str));
+        let unscored: u32 = losses.filter_map(|reason| self.ungradeable.get(reason)).sum();
         Swept {
             grades: self.grades,
             lost: u64::from(self.errors + unscored),

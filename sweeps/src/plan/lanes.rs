@@ -7,7 +7,7 @@ use policy::Usage;
 use routing::{Caller, Refusal, Snapshot};
 use serde_json::json;
 use upstream::Lane;
-use wire::Media;
+use wire::{Endpoint, Media};
 
 use super::baseline::BaselineLane;
 use super::rows::{Questions, TYPICAL_OUTPUT_TOKENS};
@@ -21,6 +21,7 @@ pub(super) struct Chooser<'a> {
     snapshot: &'a Arc<Snapshot>,
     caller: &'a Caller,
     embedders: &'a [Arc<Lane>],
+    endpoint: Endpoint,
     media: BTreeSet<Media>,
     /// Of an average row.
     usage: Usage,
@@ -32,13 +33,14 @@ impl<'a> Chooser<'a> {
         snapshot: &'a Arc<Snapshot>,
         caller: &'a Caller,
         questions: &Questions,
+        endpoint: Endpoint,
         embedders: &'a [Arc<Lane>],
     ) -> Self {
         let requests = &questions.requests;
         let input = requests.iter().map(|ask| ask.input_tokens).sum::<u64>() / requests.len().max(1) as u64;
         let media = requests.iter().flat_map(|ask| ask.media.iter().copied()).collect();
         let usage = Usage { input, output: TYPICAL_OUTPUT_TOKENS, ..Usage::default() };
-        Self { snapshot, caller, embedders, media, usage, chosen: Vec::new() }
+        Self { snapshot, caller, embedders, endpoint, media, usage, chosen: Vec::new() }
     }
 
     /// Takes the lanes whose score reached the bar, as the config has them today.
@@ -118,6 +120,9 @@ impl<'a> Chooser<'a> {
 
     /// The lanes that can serve the dataset, cheapest first: the configured ones, or with none the catalogue's.
     async fn cheapest(&self, provider: Option<&str>) -> Result<Vec<Arc<Lane>>> {
+        if self.endpoint.makes_images() {
+            return Err(Error::invalid("lanes", "must each be `provider:model`, since selectors choose among chat models"));
+        }
         let is_wanted = |name: &str| provider.is_none_or(|provider| provider == name);
         let configured = self.snapshot.lanes.configured().iter().filter(|lane| lane.chats);
         let mut lanes = Vec::from_iter(configured.filter(|lane| is_wanted(&lane.provider.config.name)).cloned());

@@ -9,7 +9,6 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 use serde_json::value::to_raw_value;
 use upstream::Lane;
-use wire::Endpoint;
 use wire::ErrorBody;
 use wire::batch::write_input_line;
 
@@ -42,6 +41,10 @@ impl Track {
 }
 
 impl Layout {
+    pub(super) fn items(&self) -> usize {
+        self.tracks.iter().map(|track| track.rows.len()).sum()
+    }
+
     /// Made as they are read, since they are as many times the dataset's size as there are lanes.
     pub(super) fn lines(self: Arc<Self>) -> Content {
         let cells =
@@ -74,7 +77,7 @@ impl Layout {
         let model = format!(r#"{{"model":{},"#, json!(track.lane.key));
         let body = Bytes::from([model.as_bytes(), ask.body.get(1..).unwrap_or_default()].concat());
         let start = file.len();
-        write_input_line(file, &custom_id(self.sweep.number(cell), row), Endpoint::Chat.url(), body.into());
+        write_input_line(file, &custom_id(self.sweep.number(cell), row), self.sweep.endpoint.url(), body.into());
 
         if let Some(media) = ask.media.iter().find(|media| !track.lane.accepts(**media)) {
             let message = format!("Lane {} does not accept {} input.", track.lane.key, media.as_str());

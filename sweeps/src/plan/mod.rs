@@ -2,6 +2,7 @@
 
 mod automatic;
 mod baseline;
+mod judges;
 mod lanes;
 mod layout;
 mod rows;
@@ -16,6 +17,7 @@ use policy::Money;
 use routing::Caller;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use wire::Endpoint;
 
 use crate::Sweeps;
 use crate::error::{Error, Result};
@@ -23,6 +25,7 @@ use crate::lines::push_line;
 use crate::sweep::{ROWS, ROWS_PER_OFFSET, SETUP, SWEEPS, Setup, Sweep, SweptLane};
 pub(crate) use automatic::Automatic;
 use baseline::BaselineLane;
+use judges::{Forecast, GraderLanes};
 use lanes::Chooser;
 use layout::{Layout, Track};
 use rows::Questions;
@@ -41,6 +44,8 @@ pub struct NewSweep {
     dataset_id: Option<String>,
     eval_id: Option<String>,
     lanes: Option<Vec<String>>,
+    /// `/v1/chat/completions`, or `/v1/images/generations`.
+    endpoint: Option<String>,
     sample_size: Option<u32>,
     reference: Option<String>,
     baseline: Option<bool>,
@@ -48,6 +53,8 @@ pub struct NewSweep {
     deadline_seconds: Option<u64>,
     provider_batch: Option<bool>,
     privacy_tier: Option<PrivacyTier>,
+    /// The lanes that graders may show restricted rows to.
+    allow_judges: Option<Vec<String>>,
     publish: Option<bool>,
     promote_from: Option<Promotion>,
     dry_run: Option<bool>,
@@ -65,11 +72,16 @@ struct Promotion {
 struct Plan {
     layout: Layout,
     eval: Arc<config::Eval>,
-    /// What embeddings are expected to cost.
-    judge_cost: Money,
+    judging: Forecast,
 }
 
 impl NewSweep {
+    fn endpoint(&self) -> Result<Option<Endpoint>> {
+        let known @ [chat, images] = [Endpoint::Chat, Endpoint::ImageGenerations];
+        let unknown = || Error::invalid("endpoint", format_args!("must be {} or {}", chat.url(), images.url()));
+        self.endpoint.as_deref().map(|url| known.into_iter().find(|it| it.url() == url).ok_or_else(unknown)).transpose()
+    }
+
     fn order(&self, caller: &Caller) -> Result<Order> {
         let seconds = self.deadline_seconds.unwrap_or(MAX_DEADLINE_SECONDS);
         if !(MIN_DEADLINE_SECONDS..=MAX_DEADLINE_SECONDS).contains(&seconds) {
@@ -100,13 +112,14 @@ impl Sweeps {
             return self.get(org, &Sweep::of(&batch)?.id).await;
         }
         let _turn = self.turns.acquire().await;
-        let Plan { mut layout, eval, judge_cost } = self.plan(caller, new).await?;
+        let Plan { mut layout, eval, judging } = self.plan(caller, new).await?;
         if !dry_run {
             self.store_rows(org, &mut layout, &eval).await?;
         }
         let layout = Arc::new(layout);
+        order.terms.endpoint = layout.sweep.endpoint;
         order.owner = Some(json!(layout.sweep));
-        order.owner_cost = judge_cost;
+        order.owner_cost = judging.cost;
         order.source = Source::Made(Arc::new({
             let layout = layout.clone();
             move || layout.clone().lines()
@@ -119,8 +132,9 @@ impl Sweeps {
         shown["dry_run"] = true.into();
         shown["call_count"] = lanes.iter().map(|lane| lane.item_count).sum::<u64>().into();
         shown["reused_item_count"] = layout.tracks.iter().map(|track| track.reused.len()).sum::<usize>().into();
-        shown["judge_cost"] = json!(judge_cost);
-        shown["estimated_cost"] = json!(lanes.iter().map(|lane| lane.billed_cost).sum::<Money>() + judge_cost);
+        shown["judge_calls"] = judging.calls.into();
+        shown["judge_cost"] = json!(judging.cost);
+        shown["estimated_cost"] = json!(lanes.iter().map(|lane| lane.billed_cost).sum::<Money>() + judging.cost);
         shown["quote_lanes"] = json!(lanes);
         Ok(shown)
     }
@@ -141,16 +155,18 @@ impl Sweeps {
         let restricted = new.privacy_tier == Some(PrivacyTier::Restricted)
             || earlier.restricted
             || caller.key.as_ref().is_some_and(|key| key.restricted);
+        let endpoint = new.endpoint()?.unwrap_or(earlier.endpoint);
         let items = self.read_dataset(&org.name, &dataset_id).await?;
-        let mut questions = Questions::read(items, &eval.config, restricted).await?;
+        let mut questions = Questions::read(items, &eval.config, endpoint, restricted).await?;
         let is_diagnosis = new.automatic.as_ref().is_some_and(|automatic| automatic.is_diagnosis);
         if is_diagnosis && eval.config.graders.needs_expectation() {
             questions.keep_known_answers(new.reference.as_deref())?;
         }
         let screen = new.sample_size.is_some_and(|size| questions.keep_sample(size));
 
-        let embedders = questions.embedding_lanes(&snapshot, caller, &eval.config)?;
-        let mut chooser = Chooser::new(&snapshot, caller, &questions, &embedders);
+        let grader_lanes = GraderLanes::new(&questions, &snapshot, caller, &eval.config)?;
+        let embedders = grader_lanes.embedders();
+        let mut chooser = Chooser::new(&snapshot, caller, &questions, endpoint, &embedders);
         let mut warnings = Vec::new();
         if let Some(promotion) = &new.promote_from {
             chooser.promote(&scores, promotion.min_score, &mut warnings)?;
@@ -229,7 +245,9 @@ impl Sweeps {
             reference,
             rows: questions.rows.len() as u32,
             repeated_rows: questions.rows.iter().map(|row| row.repeats.len() as u32).sum(),
+            endpoint,
             screen,
+            has_judges: eval.config.graders.judges().next().is_some(),
             publish,
             restricted,
             stands_alone: !is_wanted,
@@ -238,8 +256,10 @@ impl Sweeps {
             warnings,
             ..Sweep::default()
         };
-        let judge_cost = questions.embedding_cost(&embedders, items);
-        Ok(Plan { layout: Layout { sweep, questions, tracks }, eval: eval.config.clone(), judge_cost })
+        let layout = Layout { sweep, questions, tracks };
+        grader_lanes.check_privacy(&layout, new.allow_judges.as_deref().unwrap_or_default())?;
+        let judging = grader_lanes.forecast(&layout, &eval.config).await?;
+        Ok(Plan { layout, eval: eval.config.clone(), judging })
     }
 
     /// The earlier sweep, and the score of each of its lanes.

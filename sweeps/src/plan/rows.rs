@@ -2,17 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use batches::records::digest;
 use bytes::Bytes;
 use datasets::{ImportError, Item, PrivacyTier};
 use foldhash::HashMap;
-use graders::{GraderKind, Ungradeable};
-use policy::{Money, Usage};
-use routing::{Caller, Refusal, Snapshot};
-use upstream::Lane;
-use wire::{Media, Request};
+use graders::Ungradeable;
+use wire::{Endpoint, Media, Request};
 
 use crate::error::{Error, Result};
 use crate::lines::JsonLines;
@@ -41,16 +37,17 @@ pub(super) struct Ask {
 }
 
 impl Questions {
-    pub(super) async fn read(mut items: JsonLines, eval: &config::Eval, all_restricted: bool) -> Result<Self> {
+    pub(super) async fn read(mut items: JsonLines, eval: &config::Eval, endpoint: Endpoint, all_restricted: bool) -> Result<Self> {
         let (mut questions, mut seen, mut index, mut bytes) = (Self::default(), HashMap::default(), 0, 0);
         while let Some(item) = items.next::<Item>().await? {
             let error = |cause| Error::Import {
                 field: "dataset_id",
                 error: ImportError { row: Some(index), line: None, cause },
             };
-            let body = Bytes::from(String::from(Box::<str>::from(eval.task.request(&item).map_err(error)?)));
+            let body = if endpoint.makes_images() { eval.task.image_request(&item) } else { eval.task.request(&item) };
+            let body = Bytes::from(String::from(Box::<str>::from(body.map_err(error)?)));
             let request =
-                Request::parse(wire::Endpoint::Chat, body.clone()).map_err(|cause| error(cause.to_string()))?;
+                Request::parse(endpoint, body.clone()).map_err(|cause| error(cause.to_string()))?;
             bytes += body.len();
             if bytes > MAX_REQUEST_BYTES {
                 return Err(error(format!(
@@ -158,32 +155,5 @@ impl Questions {
             )
         });
         Ok(problems.into_iter().map(explain).chain(contradictions).collect())
-    }
-
-    pub(super) fn embedding_lanes(
-        &self,
-        snapshot: &Snapshot,
-        caller: &Caller,
-        eval: &config::Eval,
-    ) -> Result<Vec<Arc<Lane>>> {
-        let graders = eval.graders.spec().graders.iter().chain(self.rows.iter().flat_map(|row| &row.item.graders));
-        let mut lanes = BTreeMap::new();
-        for grader in graders.filter(|grader| grader.kind == GraderKind::EmbeddingSimilarity) {
-            let unusable =
-                |cause| Error::invalid("eval_id", format_args!("or a row has an embedding grader that {cause}"));
-            let lane = snapshot.embedding_lane(grader.lane.as_deref()).map_err(unusable)?;
-            if !caller.may_use(&lane.key) {
-                return Err(batches::Error::from(Refusal::NotAllowed(lane.key.to_string())).into());
-            }
-            lanes.insert(lane.key.clone(), lane);
-        }
-        Ok(lanes.into_values().collect())
-    }
-
-    /// As if every answer and every expected output were different.
-    pub(super) fn embedding_cost(&self, lanes: &[Arc<Lane>], items: usize) -> Money {
-        let usage = Usage { input: TYPICAL_OUTPUT_TOKENS, ..Usage::default() };
-        let each: Money = lanes.iter().filter_map(|lane| Some(lane.price.as_ref()?.cost(&usage))).sum();
-        each.times((items + self.rows.len()) as u64)
     }
 }

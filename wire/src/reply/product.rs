@@ -15,14 +15,18 @@ impl Transcript {
     pub(super) fn read_product(&mut self, json: &[u8]) -> Scan<Part> {
         let mut part = Part::default();
         let (mut tokens, mut units, mut kind, mut text) = (None, 0, None, None);
-        let mut reader = Reader::new(json);
+        let (mut reader, mut image) = (Reader::new(json), &b"null"[..]);
         reader.members(|value, key| {
             match key.spelling {
                 b"data" | b"results" if value.peek()? == jiter::Peek::Array => {
                     part.has_choices = true;
                     value.items(|item| self.read_item(item, &mut units))?;
                 }
-                b"b64_json" | b"audio" | b"delta" => self.note_content(value.prose()?),
+                b"b64_json" => {
+                    image = value.prose()?;
+                    self.note_content(image);
+                }
+                b"audio" | b"delta" => self.note_content(value.prose()?),
                 b"text" => text = json::text(value.prose()?),
                 b"type" => kind = Some(value.raw()?),
                 b"model" => self.model = ModelVersion::of(value.raw()?),
@@ -51,6 +55,7 @@ impl Transcript {
         if is_last {
             (self.started, self.finished) = (1, 1);
             units += u64::from(self.endpoint.makes_images());
+            self.keep_image(b"b64_json", image);
         }
         if tokens.is_some() || units > 0 {
             // Each finished image of a stream reports its own usage.
@@ -72,11 +77,22 @@ impl Transcript {
 
     fn read_item(&mut self, item: &mut Reader<'_>, images: &mut u64) -> Scan {
         *images += u64::from(self.endpoint.makes_images());
+        let mut image = None;
         item.members(|value, key| {
             self.has_floats |= key.spelling == b"embedding" && value.peek()? == jiter::Peek::Array;
-            value.skip_prose();
+            match key.spelling {
+                // Some servers give both, and a link may expire.
+                b"b64_json" => {
+                    let raw = value.prose()?;
+                    image = json::has_content(raw).then_some((&b"b64_json"[..], raw)).or(image);
+                }
+                b"url" if image.is_none() => image = Some((&b"url"[..], value.prose()?)),
+                _ => _ = value.skip_prose(),
+            }
             Ok(())
-        })
+        })?;
+        image.into_iter().for_each(|(field, raw)| self.keep_image(field, raw));
+        Ok(())
     }
 
     fn read_product_usage(&self, report: &mut Reader<'_>, units: &mut u64) -> Scan<Option<Usage>> {

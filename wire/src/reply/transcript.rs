@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::usage;
 use crate::json::{self, Reader, Scan};
-use crate::{Answer, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, ServiceTier, ToolCall};
+use crate::{Answer, Attachment, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, Media, ServiceTier, ToolCall};
 
 const MAX_TOOL_CALLS: usize = 1024;
+const MAX_IMAGES: usize = 64;
 /// A longer answer is relayed, but not kept for grading.
 const MAX_KEPT_BYTES: u64 = 16 << 20;
 
@@ -214,6 +215,18 @@ impl Transcript {
         }
     }
 
+    /// From the JSON of an image's `url` or `b64_json`.
+    pub(super) fn keep_image(&mut self, field: &[u8], raw: &[u8]) {
+        let Some(kept) = self.kept.as_mut().filter(|_| self.endpoint.makes_images()) else { return };
+        let held: usize = kept.answer.media.iter().map(|it| it.url.len()).sum();
+        if (held + raw.len()) as u64 > MAX_KEPT_BYTES || kept.answer.media.len() == MAX_IMAGES {
+            self.kept = None;
+        } else if let Some(text) = json::text(raw) {
+            let is_link = field == b"url";
+            kept.answer.media.extend(if is_link { Attachment::new(Media::Image, &text) } else { Attachment::encoded_image(&text) });
+        }
+    }
+
     pub(super) fn keep_text(&mut self, text: &str) {
         self.kept.iter_mut().for_each(|kept| kept.answer.text.push_str(text));
     }
@@ -230,7 +243,11 @@ impl Kept {
             return Ok(());
         }
         Reader::new(message).members(|value, key| match key.spelling {
-            b"content" => json::each_text(value.raw()?, |text| self.answer.text.push_str(text)),
+            b"content" | b"images" | b"videos" => {
+                let content = value.raw()?;
+                self.answer.media.extend(Attachment::all_in(content));
+                json::each_text(content, |text| self.answer.text.push_str(text))
+            }
             b"tool_calls" => value.items(|call| self.read_tool_call(call)),
             b"function_call" if value.peek()? != jiter::Peek::Null => {
                 self.add_to_call(Some(0), read_function(value)?);

@@ -127,7 +127,7 @@ impl Request {
     }
 
     /// As the client sent it.
-    pub fn json(&self) -> &Bytes {
+    pub fn body(&self) -> &Bytes {
         self.object.bytes()
     }
 

@@ -1,11 +1,13 @@
 //! What a provider gets for an endpoint that is never translated: the client's request, with the lane's model.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::{Delivery, Outgoing, Request, Target};
 use crate::splice::Edit;
-use crate::{Endpoint, GateFields, ReplyReader, Transcript, json};
+use crate::{Attachment, Endpoint, GateFields, Media, ReplyReader, Transcript, json};
 
 impl Request {
     pub(super) fn outgoing_plain(&self, target: &Target, delivery: Delivery) -> Outgoing {
@@ -46,5 +48,14 @@ impl Request {
             endpoint if endpoint.makes_images() => self.choices(),
             _ => 0,
         }
+    }
+
+    /// The images that an edit or a variation starts from, but for those that are files at the provider.
+    pub fn source_images(&self) -> Vec<Attachment> {
+        let uploads = self.form().into_iter().flat_map(|form| &form.parts);
+        let uploads = uploads.filter(|part| part.is_file && matches!(&*part.name, "image" | "image[]"));
+        let listed: Option<Vec<Value>> = self.object.get("images").and_then(|list| serde_json::from_slice(list).ok());
+        let linked = listed.iter().flatten().filter_map(|it| Attachment::new(Media::Image, it["image_url"].as_str()?));
+        uploads.filter_map(|part| Attachment::encoded_image(&BASE64_STANDARD.encode(&part.content))).chain(linked).collect()
     }
 }

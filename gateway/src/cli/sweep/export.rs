@@ -11,11 +11,12 @@ use crate::cli::client::Client;
 use crate::cli::items;
 
 const LANE_COLUMNS: &str = "lane_key status score score_lower_bound pass_rate sample_size proven rows_needed item_count \
-    reused_item_count error_count retry_count actual_cost control_plane_fee billed_cost judge_cost cost_without_reuse \
+    reused_item_count error_count retry_count actual_cost control_plane_fee billed_cost judge_cost judge_error_count \
+    cost_without_reuse \
     mean_latency_seconds p50_latency_seconds p95_latency_seconds on_pareto_frontier";
 const ROW_COLUMNS: [&str; 3] = ["customer_item_id", "input", "expected_output"];
-const ANSWER_COLUMNS: [&str; 10] =
-    ["lane_key", "status", "output", "tool_calls", "score", "passed", "latency_seconds", "cost", "reused", "error"];
+const ANSWER_COLUMNS: [&str; 11] =
+    ["lane_key", "status", "output", "tool_calls", "score", "passed", "latency_seconds", "cost", "reused", "error", "judgements"];
 
 pub(super) fn parse_path(name: &str) -> Result<PathBuf, &'static str> {
     let path = PathBuf::from(name);
@@ -81,6 +82,7 @@ fn cell(value: &Value) -> String {
         value.as_object().is_some_and(|it| it.len() == 1 || it.contains_key("currency") || it.contains_key("code"));
     match inner.filter(|_| is_wrapper).unwrap_or(value) {
         Value::Null => String::new(),
+        Value::Array(items) if items.is_empty() => String::new(),
         // A spreadsheet would run it as a formula.
         Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err() => {
             format!("'{text}")

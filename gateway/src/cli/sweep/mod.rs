@@ -63,6 +63,12 @@ pub(super) struct Sweep {
     /// Neither reuse these rows' answers nor keep them for reuse
     #[arg(long)]
     restricted: bool,
+    /// Make an image of each row, through /v1/images/generations
+    #[arg(long)]
+    images: bool,
+    /// The lanes that graders may show restricted rows to, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "LANES")]
+    allow_judges: Vec<String>,
     /// Show the estimate, and spend nothing
     #[arg(long)]
     dry_run: bool,
@@ -133,11 +139,13 @@ impl Sweep {
             "provider_batch": self.provider_batch,
             "deadline_seconds": self.deadline,
             "privacy_tier": self.restricted.then_some("restricted"),
+            "endpoint": self.images.then_some(wire::Endpoint::ImageGenerations.url()),
+            "allow_judges": self.allow_judges,
             "dry_run": true,
         });
         let plan = client.post("/sweeps", &request).await?;
         items(&plan["warnings"]).iter().for_each(|warning| eprintln!("warning: {}", text(warning)));
-        let estimate = format!(
+        let mut estimate = format!(
             "{} rows on {} lanes: {} calls, {} answers reused, about {}.",
             plan["row_count"],
             items(&plan["lanes"]).len(),
@@ -145,6 +153,9 @@ impl Sweep {
             plan["reused_item_count"],
             dollars(&plan["estimated_cost"])
         );
+        if plan["judge_calls"] != 0 {
+            estimate += &format!(" That includes {} for {} verdicts.", dollars(&plan["judge_cost"]), plan["judge_calls"]);
+        }
         if self.dry_run {
             return print(if self.json { format!("{plan:#}") } else { estimate }).map(|()| None);
         }

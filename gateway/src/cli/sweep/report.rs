@@ -11,10 +11,11 @@ use crate::cli::{items, text};
 pub(super) fn describe(scorecard: &Value) -> String {
     let lanes = by_cost(scorecard);
     let frontier = Vec::from_iter(items(&scorecard["pareto_frontier_without_reuse"]).iter().map(text));
-    let mut lines = vec![table(&lanes), String::new()];
+    let mut lines = vec![table(&lanes, !items(&scorecard["judges"]).is_empty()), String::new()];
     if !frontier.is_empty() {
         lines.push(format!("Frontier, cheapest first: {}", frontier.join(", ")));
     }
+    lines.extend(items(&scorecard["judges"]).iter().map(judge));
     lines.push(format!("Sweep {} cost {}.\n", text(&scorecard["sweep_id"]), dollars(&scorecard["billed_cost"])));
     for lane in &lanes {
         lines.push(format!("{}: {}", text(&lane["lane_key"]), text(&lane["reason"])));
@@ -39,18 +40,26 @@ fn by_cost(scorecard: &Value) -> Vec<&Value> {
     lanes
 }
 
-fn table(lanes: &[&Value]) -> String {
+fn judge(judge: &Value) -> String {
+    let ([kind, lane], cost) = (["kind", "lane"].map(|name| text(&judge[name])), dollars(&judge["cost"]));
+    let (asked, failed) = (&judge["call_count"], &judge["error_count"]);
+    let why = judge["last_error"].as_str().map(|why| format!(" Those answers have no score. In one case, {why}."));
+    format!("Judge {lane} ({kind}): {failed} of {asked} verdicts failed, and it cost {cost}.{}", why.unwrap_or_default())
+}
+
+fn table(lanes: &[&Value], has_judges: bool) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    table.set_header([
-        "LANE", "STATUS", "SCORE", "BOUND", "PASS", "ROWS", "ERRORS", "REUSED", "P95 S", "COST", "BILLED",
-    ]);
+    let usual = ["LANE", "STATUS", "SCORE", "BOUND", "PASS", "ROWS", "ERRORS", "REUSED", "P95 S", "COST", "BILLED"];
+    table.set_header(usual.into_iter().chain(["JUDGE COST", "JUDGE ERRORS"].into_iter().filter(|_| has_judges)));
     for lane in lanes {
         let words = ["lane_key", "status"].map(|name| text(&lane[name]));
         let figures = ["score", "score_lower_bound", "pass_rate"].map(|name| figure(&lane[name]));
         let counts = ["sample_size", "error_count", "reused_item_count"].map(|name| lane[name].to_string());
         let costs = ["cost_without_reuse", "billed_cost"].map(|name| dollars(&lane[name]));
-        table.add_row([&words[..], &figures, &counts, &[figure(&lane["p95_latency_seconds"])], &costs].concat());
+        let usual = [&words[..], &figures, &counts, &[figure(&lane["p95_latency_seconds"])], &costs].concat();
+        let judging = [dollars(&lane["judge_cost"]), lane["judge_error_count"].to_string()];
+        table.add_row(usual.into_iter().chain(judging.into_iter().filter(|_| has_judges)));
     }
     table.trim_fmt()
 }

@@ -6,11 +6,13 @@ use crate::support::*;
 
 /// Part of the name of everything that the owner has, and of nothing that the stranger has.
 const MARK: &str = "acme";
-const OWNER: &str = "owner-secret-0123456789abcdef";
+pub(crate) const OWNER: &str = "owner-secret-0123456789abcdef";
+pub(crate) const MEMBER: &str = "member-secret-0123456789abcdef";
 const STRANGER: &str = "stranger-secret-0123456789abcdef";
 
 const ORGS: &str = r#"
     keys.acme-key = { secret_env = "OWNER_KEY", org = "acme", admin = true, project = "acme-project" }
+    keys.acme-member = { secret_env = "MEMBER_KEY", org = "acme" }
     keys.stranger = { secret_env = "STRANGER_KEY", org = "other", admin = true }
     evals.acme-eval = { org = "acme", graders = [{ kind = "exact_match" }] }
     evals.same.org = "other"
@@ -19,24 +21,28 @@ const ORGS: &str = r#"
 
 /// What the stranger, an admin of their own organization, gets by sending the owner's request.
 #[derive(Clone, Copy)]
-enum Outcome {
+pub(crate) enum Outcome {
     /// Success, with none of what the owner sees there.
     OwnView,
     /// This error, where the owner succeeds.
     Refused(u16),
     /// Success, as a change to the stranger's own organization.
     OwnChange,
+    /// Success, with what is the same for everyone.
+    Common,
 }
 use Outcome::*;
 
 /// The method and pattern in the router, a path to ask for, a body, and the outcome.
 /// `$name` in a path or a body stands for the id that [`furnish`] gives under that name.
 #[rustfmt::skip]
-const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
+pub(crate) const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("GET /metrics", "/metrics", "", OwnView),
+    ("GET /openapi.json", "/openapi.json", "", Common),
     ("GET /v1/models", "/v1/models", "", OwnView),
     ("GET /v1/models/{*id}", "/v1/models/acme-route", "", Refused(404)),
     ("GET /v1/lanes", "/v1/lanes", "", OwnView),
+    ("GET /v1/lanes", "/v1/lanes?catalogue=true&provider=openai&search=gpt-5.4&min_context=128k", "", Common),
     ("GET /v1/routes", "/v1/routes", "", OwnView),
     ("GET /v1/routes/{*name}", "/v1/routes/acme-route", "", Refused(404)),
     ("GET /v1/evals/{id}/scorecard", "/v1/evals/acme-eval/scorecard", "", Refused(404)),
@@ -56,6 +62,7 @@ const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("POST /v1/batches/{id}/cancel", "/v1/batches/$cancelled/cancel", "", Refused(404)),
     ("POST /v1/batches", "/v1/batches", ORDER, Refused(404)),
     ("POST /v1/quotes/model", "/v1/quotes/model", ORDER, Refused(404)),
+    ("POST /v1/quotes/model", "/v1/quotes/model", INLINE, OwnChange),
     ("POST /v1/files", "/v1/files", FORM, OwnChange),
     ("DELETE /v1/files/{id}", "/v1/files/$output", "", Refused(404)),
     ("POST /v1/uploads", "/v1/uploads", UPLOAD, OwnChange),
@@ -87,17 +94,18 @@ const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
 ];
 
 const ORDER: &str = r#"{"input_file_id": "$input", "endpoint": "/v1/chat/completions", "completion_window": "24h"}"#;
+const INLINE: &str = r#"{"items": [{"customer_item_id": "a", "input": "Hi"}], "lanes": ["sim:best"]}"#;
 const UPLOAD: &str = r#"{"filename": "empty.jsonl", "purpose": "batch", "bytes": 0}"#;
 /// Stands for a form that is both a file and a part.
-const FORM: &str = "form";
+pub(crate) const FORM: &str = "form";
 
 /// The owner's things, by the names that the table uses.
 type Ids = Vec<(&'static str, String)>;
 
 /// Gives the owner one of everything. The gateway then speaks as the owner unless a request names another key.
-async fn furnish(models: &Models) -> (Gateway, Ids) {
+pub(crate) async fn furnish(models: &Models) -> (Gateway, Ids) {
     let config = Config::new(models).with(ORGS).env("OWNER_KEY", OWNER).env("STRANGER_KEY", STRANGER);
-    let config = config
+    let config = config.env("MEMBER_KEY", MEMBER)
         .route("acme-route", "org = 'acme'\neval = 'acme-eval'\ncapture_rate = 1.0")
         .route("theirs", "org = 'other'");
     let mut gateway = config.start().await;
@@ -134,7 +142,7 @@ async fn furnish(models: &Models) -> (Gateway, Ids) {
     (gateway, ids.map(|(name, id)| (name, id.as_str().unwrap().to_owned())).into())
 }
 
-async fn send(gateway: &Gateway, ids: &Ids, key: &str, endpoint: &str, path: &str, body: &str) -> Response {
+pub(crate) async fn send(gateway: &Gateway, ids: &Ids, key: &str, endpoint: &str, path: &str, body: &str) -> Response {
     let fill = |text: &str| ids.iter().fold(text.to_owned(), |text, (name, id)| text.replace(&format!("${name}"), id));
     let request = match body {
         FORM => gateway.post(&fill(path), form(&[("purpose", "batch"), ("data", "x")], ("file", b"x"))).multipart(),
@@ -166,7 +174,9 @@ async fn a_stranger_reads_and_changes_nothing_on_any_endpoint() {
         let response = send(&gateway, &ids, STRANGER, endpoint, path, body).await;
         match outcome {
             Refused(status) => assert_eq!(response.error().0, *status, "{endpoint}: {response:?}"),
-            OwnView | OwnChange => assert!(!shows_the_owner(&response.ok(), &ids), "{endpoint} shows the owner's"),
+            OwnView | OwnChange | Common => {
+                assert!(!shows_the_owner(&response.ok(), &ids), "{endpoint} shows the owner's")
+            }
         }
         send(&gateway, &ids, "", endpoint, path, body).await.assert_error(401, "invalid_api_key");
     }

@@ -24,6 +24,7 @@ mod judges;
 mod limits;
 mod mirroring;
 mod observability;
+mod openapi;
 mod relay;
 mod reload;
 mod request_gates;

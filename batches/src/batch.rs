@@ -1,4 +1,4 @@
-//! A batch's record, its statuses, and the object that clients see.
+//! A batch's record, and its statuses.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use jobs::Reservation;
 use policy::{Money, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use store::{Expect, Store, Transaction};
 
 use crate::error::{Error, Result};
@@ -53,8 +54,9 @@ pub struct Batch {
     pub progress: Progress,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "BatchStatus")]
 pub enum Status {
     Validating,
     InProgress,
@@ -115,54 +117,5 @@ impl Batch {
             Side::Output => &self.output_file_id,
             Side::Errors => &self.error_file_id,
         }
-    }
-
-    pub fn json(&self) -> Value {
-        let (progress, ended) = (&self.progress, self.status.has_ended());
-        let at = |status| self.entered.get(&status).map(|time| time.seconds());
-        let file = |side| (ended && progress.bytes(side) > 0).then(|| self.file_id(side));
-        let total =
-            if self.entered.contains_key(&Status::InProgress) || progress.finished() > 0 { self.items } else { 0 };
-        let reported = if ended { 0 } else { progress.reported.min(total.saturating_sub(progress.failed)) };
-        let errors = (ended && !self.problems.is_empty()).then(|| json!({"object": "list", "data": self.problems}));
-        let (usage, lanes) = (progress.usage, progress.lanes.iter().map(|(key, lane)| lane.json(key)));
-        json!({
-            "id": self.id,
-            "object": "batch",
-            "endpoint": self.terms.endpoint.url(),
-            "model": self.model,
-            "input_file_id": self.input_file_id,
-            "completion_window": "24h",
-            "status": self.status,
-            "errors": errors,
-            "output_file_id": file(Side::Output),
-            "error_file_id": file(Side::Errors),
-            "created_at": self.created_at.seconds(),
-            "expires_at": self.deadline().seconds(),
-            "in_progress_at": at(Status::InProgress),
-            "finalizing_at": at(Status::Finalizing),
-            "completed_at": at(Status::Completed),
-            "failed_at": at(Status::Failed),
-            "expired_at": at(Status::Expired),
-            "cancelling_at": at(Status::Cancelling),
-            "cancelled_at": at(Status::Cancelled),
-            "request_counts": {"total": total, "completed": progress.completed.max(reported), "failed": progress.failed},
-            "usage": {
-                "input_tokens": usage.input,
-                "input_tokens_details": {"cached_tokens": usage.cached},
-                "output_tokens": usage.output,
-                "output_tokens_details": {"reasoning_tokens": usage.reasoning},
-                "total_tokens": usage.input.saturating_add(usage.output),
-            },
-            "metadata": self.metadata,
-            "quote_id": self.quote_id,
-            "eval_gate": progress.eval_gate,
-            "lanes": lanes.collect::<Value>(),
-            "reserved_cost": if ended { Money::ZERO } else { self.reservation.amount() },
-            "actual_cost": progress.actual_cost(),
-            "control_plane_fee": progress.control_plane_fee(),
-            "billed_cost": progress.billed_cost(),
-            "unpriced_count": progress.unpriced(),
-        })
     }
 }

@@ -20,12 +20,17 @@ mod results;
 mod router;
 mod run;
 mod service;
+pub mod shapes;
+mod shown;
 mod survey;
 
 pub use batch::{Batch, Status};
 pub use create::Repeat;
 pub use error::Error;
-pub use files::{Content, ExpiresAfter, File, Files, Folder, Label, NewUpload, OpenError, Received};
+pub use files::{
+    Content, ExpiresAfter, File, Files, Folder, Label, NewUpload, OpenError, Received, ShownFile, ShownPart,
+    ShownUpload,
+};
 pub use follower::{Brakes, Followed, Follower};
 pub use input::LineReader;
 pub use item_set::ItemSet;
@@ -36,3 +41,4 @@ pub use quote::{LaneEstimate, Quote};
 pub use records::List;
 pub use results::ItemResult;
 pub use service::Batches;
+pub use shown::{RequestCounts, ShownBatch};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jobs::Bill;
 use policy::{Money, Usage};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::results::Side;
 use crate::run::{OpenUnit, Stop};
@@ -96,27 +96,5 @@ impl Progress {
     pub(crate) fn lane(&mut self, key: &Arc<str>) -> &mut LaneTally {
         let provider = || key.split(':').next().unwrap_or_default().to_owned();
         self.lanes.entry(key.clone()).or_insert_with(|| LaneTally { provider: provider(), ..LaneTally::default() })
-    }
-}
-
-impl LaneTally {
-    pub(crate) fn json(&self, key: &str) -> Value {
-        json!({
-            "lane_key": key,
-            "provider": self.provider,
-            "execution": if self.native_executions > 0 { "native" } else { "calls" },
-            "execution_count": self.native_executions + u32::from(self.called),
-            "item_count": self.completed + self.failed,
-            "completed_count": self.completed,
-            "error_count": self.failed,
-            "retry_count": self.retries,
-            "shadow_item_count": self.shadow_calls,
-            "unpriced_count": self.unpriced,
-            "shadow_cost": self.shadow_cost,
-            "judge_cost": self.judge_cost,
-            "actual_cost": self.actual_cost,
-            "control_plane_fee": self.control_plane_fee,
-            "billed_cost": self.actual_cost + self.control_plane_fee,
-        })
     }
 }

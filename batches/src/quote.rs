@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jobs::now;
-use policy::{Money, Timestamp, Usage};
+use policy::{Money, Usage};
 use routing::Caller;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use store::{Expect, Transaction};
 use upstream::Lane;
 
@@ -19,15 +20,30 @@ const QUOTES: &str = "quotes";
 /// Every quote puts the same items within a route's `max_share`, so that quotes can be compared.
 const QUOTE_SEED: u64 = 0;
 
+#[derive(Serialize, JsonSchema)]
 pub struct Quote {
-    pub id: String,
-    pub expires_at: Timestamp,
-    pub items: u32,
-    pub lanes: Vec<LaneEstimate>,
+    quote_id: String,
+    object: &'static str,
+    expires_at: u64,
+    item_count: u32,
+    pricing_estimate: PricingEstimate,
+    quote_lanes: Vec<LaneEstimate>,
+    #[schemars(with = "Option<routing::EvalGate>")]
     eval_gate: Option<Value>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Serialize, JsonSchema)]
+struct PricingEstimate {
+    estimated_cost: Money,
+    /// The part of `estimated_cost` that judges spend.
+    judge_cost: Money,
+    control_plane_fee: Money,
+    billed_cost: Money,
+    /// Whether the amounts leave out a lane with no known price.
+    unpriced: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct LaneEstimate {
     pub lane_key: Arc<str>,
     provider: Arc<str>,
@@ -150,24 +166,16 @@ pub(crate) fn cost(lane: &Lane, usage: &Usage, native: bool) -> Option<Money> {
     Some(lane.batch_discount().filter(|_| native).map_or(full, |discount| discount.apply(full)))
 }
 
-impl Quote {
-    pub fn json(&self) -> Value {
-        let sum = |amount: fn(&LaneEstimate) -> Money| self.lanes.iter().map(amount).sum::<Money>();
-        json!({
-            "quote_id": self.id,
-            "object": "quote",
-            "expires_at": self.expires_at.seconds(),
-            "item_count": self.items,
-            "pricing_estimate": {
-                "estimated_cost": sum(|lane| lane.estimated_cost),
-                "judge_cost": sum(|lane| lane.judge_cost),
-                "control_plane_fee": sum(|lane| lane.control_plane_fee),
-                "billed_cost": sum(|lane| lane.billed_cost),
-                "unpriced": self.lanes.iter().any(|lane| lane.unpriced),
-            },
-            "quote_lanes": self.lanes,
-            "eval_gate": self.eval_gate,
-        })
+impl PricingEstimate {
+    fn of(lanes: &[LaneEstimate]) -> Self {
+        let sum = |amount: fn(&LaneEstimate) -> Money| lanes.iter().map(amount).sum::<Money>();
+        Self {
+            estimated_cost: sum(|lane| lane.estimated_cost),
+            judge_cost: sum(|lane| lane.judge_cost),
+            control_plane_fee: sum(|lane| lane.control_plane_fee),
+            billed_cost: sum(|lane| lane.billed_cost),
+            unpriced: lanes.iter().any(|lane| lane.unpriced),
+        }
     }
 }
 
@@ -192,7 +200,15 @@ impl Batches {
         );
         self.jobs.store.commit(&transaction).await?;
         let lanes = survey.estimate.by_lane();
-        Ok(Quote { id, expires_at: now() + HOUR, items: survey.items, lanes, eval_gate: survey.eval_gate })
+        Ok(Quote {
+            quote_id: id,
+            object: "quote",
+            expires_at: (now() + HOUR).seconds(),
+            item_count: survey.items,
+            pricing_estimate: PricingEstimate::of(&lanes),
+            quote_lanes: lanes,
+            eval_gate: survey.eval_gate,
+        })
     }
 
     /// A quote's figures for an owner's order, with nothing stored.

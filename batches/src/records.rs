@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use ring::digest::{Context, SHA256};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use store::{Expect, Store};
@@ -16,11 +17,13 @@ pub(crate) const DAY: Duration = Duration::from_hours(24);
 const MAX_ID_BYTES: usize = 256;
 
 /// One page of a list, in OpenAI's shape.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct List<T> {
     object: &'static str,
     pub data: Vec<T>,
     first_id: Option<String>,
+    /// What `after` takes, for the next page.
     last_id: Option<String>,
     pub has_more: bool,
 }

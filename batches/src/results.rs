@@ -9,6 +9,7 @@ use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
 use policy::{Money, Timestamp};
 use routing::Gate;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use store::Store;
@@ -58,8 +59,9 @@ pub(crate) struct Part {
 }
 
 /// What a result line has beyond OpenAI's fields.
-#[derive(Serialize)]
-struct Extra<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Extra<'a> {
     index: u32,
     lane_key: Option<&'a str>,
     gate: Option<&'static str>,

@@ -66,7 +66,7 @@ impl Batches {
     }
 
     /// Newest first.
-    pub async fn list(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<serde_json::Value>> {
+    pub async fn list(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<crate::ShownBatch>> {
         self.files.blobs()?;
         if let Some(id) = &after
             && self.jobs.store.get(org, BATCHES, id).await?.is_none()
@@ -76,7 +76,7 @@ impl Batches {
         let page = Page { after, limit: limit + 1, descending: true, prefix: None };
         let mut found = Vec::new();
         for record in self.jobs.store.list(org, BATCHES, page).await? {
-            found.push((record.id, self.with_progress(serde_json::from_slice(&record.value)?).await?.json()));
+            found.push((record.id, self.with_progress(serde_json::from_slice(&record.value)?).await?.shown()));
         }
         Ok(List::new(found, limit))
     }

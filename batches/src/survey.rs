@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use policy::{Rate, Usage};
 use routing::{Mirror, Refusal, Route};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use upstream::Lane;
@@ -48,7 +49,8 @@ pub(crate) struct Survey {
 }
 
 /// One of the batch's `errors`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BatchError")]
 pub(crate) struct Problem {
     pub(crate) code: String,
     pub(crate) message: String,

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use datasets::{Prompt, Task};
 use graders::{EvalSpec, GraderSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Eval;
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EvalDefinition {
     pub name: Option<String>,

@@ -1,6 +1,7 @@
 //! One example, as the API takes it and a dataset stores it.
 
 use graders::{Assertions, EvalError, GraderSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use wire::{Answer, Attachment, Media, ToolCall};
@@ -11,14 +12,16 @@ use crate::{Baseline, input};
 const MAX_ID_BYTES: usize = 256;
 const MAX_ACCEPTABLE: usize = 256;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "DatasetItem")]
 pub struct Item {
     pub customer_item_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Json>,
     /// What a prompt sees as `item.NAME`.
     #[serde(skip_serializing_if = "Row::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub(crate) fields: Row,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected_output: Option<Json>,
@@ -37,7 +40,7 @@ pub struct Item {
     pub metadata: Option<Json>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PrivacyTier {
     Standard,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use graders::Case;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -12,14 +13,14 @@ use crate::{Item, input};
 
 const MAX_MESSAGES: usize = 256;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(untagged, expecting = "a prompt: text, or a list of messages that each have a `role` and a text `content`")]
 pub enum Prompt {
     Text(String),
     Messages(Vec<Message<String>>),
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Message<Content> {
     role: String,

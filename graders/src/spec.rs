@@ -1,5 +1,6 @@
 //! An eval as a user writes it, and the fingerprint that tells one eval from another.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -18,8 +19,9 @@ pub struct EvalSpec {
 }
 
 /// Flat, because serde loses the line of an error inside a tagged enum. `Eval::new` checks settings against `kind`.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Grader")]
 pub struct GraderSpec {
     pub kind: GraderKind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,7 +68,7 @@ pub struct GraderSpec {
     pub passing_labels: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GraderKind {
     JsonSchema,

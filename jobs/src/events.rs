@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use policy::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 use store::{Expect, Page, Store, StoreError, Transaction};
 use tokio::sync::Notify;
@@ -37,6 +39,19 @@ pub struct Event {
     occasion: Option<(String, Duration)>,
     /// Ordered as the event is stored, and so just once.
     pub(crate) checkup: Option<Checkup>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub struct ShownEvent<'a> {
+    id: &'a str,
+    object: &'static str,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    created_at: u64,
+    /// It has a `reason`. Its other fields depend on the type.
+    #[schemars(with = "serde_json::Map<String, Value>")]
+    data: &'a Value,
 }
 
 pub struct Events {
@@ -73,7 +88,8 @@ impl Event {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({ "id": self.id, "object": "event", "type": self.kind, "created_at": self.at.seconds(), "data": self.data })
+        let Self { id, kind, at, data, .. } = self;
+        json!(ShownEvent { id, object: "event", kind, created_at: at.seconds(), data })
     }
 }
 

@@ -25,7 +25,7 @@ pub use captures::{Captured, Captures, Disagreement, Held, LogId, Noted};
 pub use checkups::Checkup;
 pub use clock::{day, now};
 pub use evals::MAX_STORED_EVALS;
-pub use events::{Event, EventPage, Events};
+pub use events::{Event, EventPage, Events, ShownEvent};
 pub use judging::{Patience, unseen_by};
 pub use lane_changes::{Changes, LaneChanges};
 pub use ledger::{Bill, Charge, Ledger, Purpose, Reservation, RouteBooks, UsageRow};

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use policy::{Basis, Metric, Rules, Standing, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 use upstream::Lane;
 
 use crate::{Blocks, Route, Verdict};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EvalGate {
     pub eval_id: Arc<str>,
     /// The bar, whichever `metric` it is on.
@@ -21,7 +22,7 @@ pub struct EvalGate {
     pub lanes: Vec<LaneStanding>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LaneStanding {
     provider: Arc<str>,
     pub lane_key: Arc<str>,

@@ -5,6 +5,7 @@ use batches::{Error as BatchError, List};
 use datasets::{Columns, Import, Imported, Item, MAX_FILE_BYTES, Prompt, SourceFormat};
 use futures_util::TryStreamExt;
 use policy::Timestamp;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -21,7 +22,7 @@ const MAX_NAME_BYTES: usize = 256;
 pub(crate) const PREVIEW_ROWS: usize = 5;
 
 /// The body of `POST /v1/datasets`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewDataset {
     name: Option<String>,
@@ -38,7 +39,7 @@ pub struct NewDataset {
     dry_run: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Rows {
     rows: Vec<Box<RawValue>>,

@@ -3,6 +3,7 @@
 use batches::List;
 use graders::Judgement;
 use policy::{Grade, Money};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -12,7 +13,8 @@ use crate::journal::{self, Fact, Failed, Note};
 use crate::lines::JsonLines;
 use crate::sweep::{ROWS_PER_OFFSET, Row};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SweepRow")]
 pub struct ShownRow {
     /// Its position, which is what `after` takes.
     id: String,
@@ -22,7 +24,8 @@ pub struct ShownRow {
     lanes: Vec<ShownAnswer>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "SweepAnswer")]
 struct ShownAnswer {
     lane_key: String,
     /// `pending`, `answered`, `scored`, `ungradeable` or `failed`.

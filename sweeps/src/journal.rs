@@ -5,6 +5,7 @@ use std::time::Duration;
 use batches::{Error, ItemResult, ItemSet};
 use graders::Judgement;
 use policy::{Grade, Money, Timestamp, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use store::Store;
@@ -47,7 +48,8 @@ pub(crate) struct Answered {
     pub(crate) reused: bool,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "ItemError")]
 pub(crate) struct Failed {
     pub(crate) code: String,
     pub(crate) message: String,

@@ -150,7 +150,7 @@ impl Sweep {
     }
 
     pub(crate) fn json(&self, batch: &Batch, listing: &Listing) -> Value {
-        let (mut shown, mut of_batch) = (self.terms(), batch.json());
+        let (mut shown, mut of_batch) = (self.terms(), json!(batch.shown()));
         let shared = "quote_id status created_at expires_at request_counts actual_cost control_plane_fee billed_cost";
         shared.split(' ').for_each(|name| shown[name] = of_batch[name].take());
         shown["id"] = json!(self.id);

@@ -1,9 +1,10 @@
 //! OpenAI's error envelope: writing it, and reading the shapes that other providers use instead.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ErrorBody {
     pub message: String,
     #[serde(rename = "type")]

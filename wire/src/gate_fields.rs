@@ -1,6 +1,7 @@
 //! The top-level fields with which a request brings its own gate. They never reach a provider.
 
 use policy::{Bar, Metric, Rate, Rules};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -8,18 +9,26 @@ use crate::RequestError;
 
 const MAX_LANES: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema)]
 pub struct GateFields {
+    /// With either mode, the gateway chooses the model.
     pub routing_mode: Option<RoutingMode>,
     pub eval_id: Option<String>,
+    #[schemars(with = "Option<f64>", extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
     pub min_score: Option<Bar>,
+    #[schemars(range(min = 1))]
     pub min_sample_size: Option<u32>,
+    /// By default, every configured lane that can serve the request.
+    #[schemars(length(min = 1, max = MAX_LANES))]
     pub lanes: Option<Vec<String>>,
+    /// Restricted content is never mirrored, captured or reused.
+    #[schemars(rename = "privacy_tier", with = "Option<PrivacyTier>")]
     pub restricted: bool,
+    #[schemars(with = "Option<RawShadowSampling>")]
     pub shadow_sampling: Option<ShadowSampling>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RoutingMode {
     Cheapest,
@@ -35,7 +44,7 @@ pub struct ShadowSampling {
     pub lane: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RawShadowSampling {
     eval_id: Option<String>,
@@ -43,7 +52,7 @@ struct RawShadowSampling {
     lane: Option<String>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum PrivacyTier {
     Standard,

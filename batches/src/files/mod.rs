@@ -11,15 +11,14 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use http::StatusCode;
 use jobs::{Jobs, now};
-use serde_json::Value;
 use store::{Expect, Page, Store, Transaction};
 use upstream::{ApiError, Provider};
 
 pub(crate) use blobs::Blobs;
 pub use blobs::{Content, Folder, OpenError};
-pub use record::{ExpiresAfter, File, Label};
+pub use record::{ExpiresAfter, File, Label, ShownFile};
 pub(crate) use record::{Home, MAX_BATCH_BYTES, RETENTION};
-pub use uploads::NewUpload;
+pub use uploads::{NewUpload, ShownPart, ShownUpload};
 
 use crate::error::{Error, Result};
 use crate::records::{List, load, new_id};
@@ -151,7 +150,7 @@ impl Files {
         Ok(None)
     }
 
-    pub async fn list(&self, org: &str, purpose: Option<&str>, mut page: Page) -> Result<List<Value>> {
+    pub async fn list(&self, org: &str, purpose: Option<&str>, mut page: Page) -> Result<List<ShownFile>> {
         self.blobs()?;
         if let Some(after) = &page.after {
             // Only its form is checked, since clients delete files as they page through them.
@@ -169,7 +168,7 @@ impl Files {
             for record in &records {
                 let file: File = serde_json::from_slice(&record.value)?;
                 if purpose.is_none_or(|purpose| purpose == file.label.purpose) {
-                    found.push((file.id().to_owned(), file.json()));
+                    found.push((file.id().to_owned(), file.shown()));
                 }
             }
             let Some(last) = records.get(page.limit - 1) else { break };

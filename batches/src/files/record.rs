@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use policy::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use store::{Expect, Transaction};
 
 use super::{FILES, PROVIDER_FILES};
@@ -31,6 +31,19 @@ pub struct File {
     pub admin_only: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "File")]
+pub struct ShownFile {
+    id: String,
+    object: &'static str,
+    bytes: u64,
+    created_at: u64,
+    expires_at: Option<u64>,
+    filename: String,
+    purpose: String,
+    status: &'static str,
+}
+
 /// What the client says about a file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Label {
@@ -54,7 +67,7 @@ pub(crate) enum Home {
     },
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ExpiresAfter {
     pub anchor: String,
     pub seconds: u64,
@@ -104,17 +117,17 @@ impl File {
         }
     }
 
-    pub fn json(&self) -> Value {
-        json!({
-            "id": self.id(),
-            "object": "file",
-            "bytes": self.bytes,
-            "created_at": self.created_at.seconds(),
-            "expires_at": self.label.lifetime.map(|lifetime| (self.created_at + lifetime).seconds()),
-            "filename": self.label.filename,
-            "purpose": self.label.purpose,
-            "status": "processed",
-        })
+    pub fn shown(&self) -> ShownFile {
+        ShownFile {
+            id: self.id().to_owned(),
+            object: "file",
+            bytes: self.bytes,
+            created_at: self.created_at.seconds(),
+            expires_at: self.label.lifetime.map(|lifetime| (self.created_at + lifetime).seconds()),
+            filename: self.label.filename.clone(),
+            purpose: self.label.purpose.clone(),
+            status: "processed",
+        }
     }
 
     pub(crate) fn write(&self, transaction: &mut Transaction) -> Result<()> {

@@ -7,11 +7,11 @@ use futures_util::{Stream, TryStreamExt, stream};
 use jobs::now;
 use md5::{Digest, Md5};
 use policy::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use store::{Expect, Page, Transaction};
 
-use super::{ExpiresAfter, File, Files, Label, retention};
+use super::{ExpiresAfter, File, Files, Label, ShownFile, retention};
 use crate::error::{Error, Result};
 use crate::records::{HOUR, encode, hex, load, new_id};
 
@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 8 << 30;
 const MAX_PART_BYTES: u64 = 64 << 20;
 const MAX_PARTS: usize = 10_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct NewUpload {
     filename: String,
     purpose: String,
@@ -47,8 +47,32 @@ enum State {
     Cancelled,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Upload")]
+pub struct ShownUpload {
+    id: String,
+    object: &'static str,
+    bytes: u64,
+    created_at: u64,
+    expires_at: u64,
+    filename: String,
+    purpose: String,
+    /// `pending`, `completed`, `cancelled` or `expired`.
+    status: &'static str,
+    file: Option<ShownFile>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "UploadPart")]
+pub struct ShownPart {
+    id: String,
+    object: &'static str,
+    created_at: u64,
+    upload_id: String,
+}
+
 impl Files {
-    pub async fn create_upload(&self, org: &str, new: NewUpload) -> Result<Value> {
+    pub async fn create_upload(&self, org: &str, new: NewUpload) -> Result<ShownUpload> {
         self.check_writable().await?;
         let label = Label::new(new.filename, new.purpose, new.expires_after.as_ref())?;
         label.check_size(new.bytes)?;
@@ -62,21 +86,27 @@ impl Files {
         self.save_upload(transaction, &upload, Expect::Absent).await
     }
 
-    pub async fn add_part(&self, org: &str, id: &str, content: impl Stream<Item = Result<Bytes>>) -> Result<Value> {
+    pub async fn add_part(&self, org: &str, id: &str, content: impl Stream<Item = Result<Bytes>>) -> Result<ShownPart> {
         self.upload(org, id).await?.0.check_pending()?;
         let part = new_id("part_");
         let bytes = self.folder(org, id)?.write(&part, content, (MAX_PART_BYTES, "A part")).await?;
         let mut transaction = Transaction::new(org);
         transaction.put(PARTS, &format!("{id}/{part}"), encode(&bytes)?, Expect::Any, Some(HOUR));
         self.store.commit(&transaction).await?;
-        Ok(json!({"id": part, "object": "upload.part", "created_at": now().seconds(), "upload_id": id}))
+        Ok(ShownPart { id: part, object: "upload.part", created_at: now().seconds(), upload_id: id.to_owned() })
     }
 
-    pub async fn complete_upload(&self, org: &str, id: &str, part_ids: &[String], md5: Option<&str>) -> Result<Value> {
+    pub async fn complete_upload(
+        &self,
+        org: &str,
+        id: &str,
+        part_ids: &[String],
+        md5: Option<&str>,
+    ) -> Result<ShownUpload> {
         let (mut upload, version) = self.upload(org, id).await?;
         // The SDKs repeat a request whose answer they did not get.
         if matches!(upload.state, State::Completed(_)) {
-            return Ok(upload.json());
+            return Ok(upload.shown());
         }
         upload.check_pending()?;
         let pieces = self.pieces(org, id, part_ids).await?;
@@ -103,7 +133,7 @@ impl Files {
         Ok(answer)
     }
 
-    pub async fn cancel_upload(&self, org: &str, id: &str) -> Result<Value> {
+    pub async fn cancel_upload(&self, org: &str, id: &str) -> Result<ShownUpload> {
         let (mut upload, version) = self.upload(org, id).await?;
         if !matches!(upload.state, State::Cancelled) {
             upload.check_pending()?;
@@ -135,10 +165,10 @@ impl Files {
     }
 
     /// The record outlives the upload, to say what became of it.
-    async fn save_upload(&self, mut transaction: Transaction, upload: &Upload, expect: Expect) -> Result<Value> {
+    async fn save_upload(&self, mut transaction: Transaction, upload: &Upload, expect: Expect) -> Result<ShownUpload> {
         transaction.put(UPLOADS, &upload.id, encode(upload)?, expect, Some(2 * HOUR));
         self.store.commit(&transaction).await?;
-        Ok(upload.json())
+        Ok(upload.shown())
     }
 }
 
@@ -159,17 +189,17 @@ impl Upload {
         }
     }
 
-    fn json(&self) -> Value {
-        json!({
-            "id": self.id,
-            "object": "upload",
-            "bytes": self.bytes,
-            "created_at": self.created_at.seconds(),
-            "expires_at": (self.created_at + HOUR).seconds(),
-            "filename": self.label.filename,
-            "purpose": self.label.purpose,
-            "status": self.status(),
-            "file": if let State::Completed(file) = &self.state { file.json() } else { Value::Null },
-        })
+    fn shown(&self) -> ShownUpload {
+        ShownUpload {
+            id: self.id.clone(),
+            object: "upload",
+            bytes: self.bytes,
+            created_at: self.created_at.seconds(),
+            expires_at: (self.created_at + HOUR).seconds(),
+            filename: self.label.filename.clone(),
+            purpose: self.label.purpose.clone(),
+            status: self.status(),
+            file: if let State::Completed(file) = &self.state { Some(file.shown()) } else { None },
+        }
     }
 }

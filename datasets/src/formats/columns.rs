@@ -1,5 +1,6 @@
 //! Which of a plain row's fields is its input, its expected output and its id.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Item;
@@ -18,7 +19,7 @@ const IDS: &[&[&str]] = &[&["customer_item_id"], &["custom_id"], &["id"]];
 const ANY_OF: [&str; 2] = ["ideal", "target"];
 
 /// The user's choice, where the usual names will not do.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Columns {
     pub input: Option<String>,

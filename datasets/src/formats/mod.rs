@@ -5,6 +5,7 @@ mod columns;
 mod exports;
 mod promptfoo;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use columns::Columns;
@@ -13,7 +14,7 @@ use promptfoo::Promptfoo;
 use crate::row::{Row, json, parse, text};
 use crate::{Baseline, Import, Item, PrivacyTier, Prompt};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceFormat {
     OpenaiEvals,

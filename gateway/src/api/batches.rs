@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use batches::{List, Order, Repeat, Source};
+use batches::shapes::{BatchResult, NewBatch};
+use batches::{List, Order, Quote, Repeat, ShownBatch, Source};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
 use routing::Caller;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::extract::{Member, Path, Query, RawBody, require_admin};
+use super::openapi::{Description, JSON_TYPE};
 use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Paging {
     after: Option<String>,
     limit: Option<usize>,
@@ -26,9 +28,9 @@ pub(super) async fn create(
     Member(caller): Member,
     headers: HeaderMap,
     RawBody(body): RawBody,
-) -> Answer {
+) -> Answer<ShownBatch> {
     let order = order(&api, &caller, &headers, body).await?;
-    Ok(api.batches.create(&caller, &order, repeat(&headers)).await?.json().into())
+    Ok(api.batches.create(&caller, &order, repeat(&headers)).await?.shown().into())
 }
 
 pub(super) fn repeat(headers: &HeaderMap) -> Repeat<'_> {
@@ -43,9 +45,9 @@ pub(super) async fn quote(
     Member(caller): Member,
     headers: HeaderMap,
     RawBody(body): RawBody,
-) -> Answer {
+) -> Answer<Quote> {
     let order = order(&api, &caller, &headers, body).await?;
-    Ok(api.batches.quote(&caller, &order).await?.json().into())
+    Ok(api.batches.quote(&caller, &order).await?.into())
 }
 
 /// Inline items can be many megabytes, and other requests share this thread.
@@ -68,16 +70,16 @@ pub(super) async fn list(
     State(api): State<Api>,
     Member(caller): Member,
     Query(page): Query<Paging>,
-) -> Answer<List<Value>> {
+) -> Answer<List<ShownBatch>> {
     Ok(api.batches.list(&caller.org.name, page.after, page_limit(page.limit, 20, 100)?).await?.into())
 }
 
-pub(super) async fn get(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer {
-    Ok(api.batches.get(&caller.org.name, &id).await?.json().into())
+pub(super) async fn get(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer<ShownBatch> {
+    Ok(api.batches.get(&caller.org.name, &id).await?.shown().into())
 }
 
-pub(super) async fn cancel(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer {
-    Ok(api.batches.cancel(&caller.org.name, &id).await?.json().into())
+pub(super) async fn cancel(State(api): State<Api>, Member(caller): Member, Path(id): Path) -> Answer<ShownBatch> {
+    Ok(api.batches.cancel(&caller.org.name, &id).await?.shown().into())
 }
 
 pub(super) async fn results(
@@ -91,4 +93,16 @@ pub(super) async fn results(
         require_admin(&caller)?;
     }
     Ok(api.batches.results(&caller.org.name, &id, page.after.as_deref(), limit).await?.into())
+}
+
+pub(super) fn takes_order(description: &mut Description<'_>) {
+    description.body::<NewBatch>(JSON_TYPE);
+}
+
+pub(super) fn repeatable(description: &mut Description<'_>) {
+    description.header("idempotency-key", "A repeat with the same key gets what the first request made");
+}
+
+pub(super) fn gives_results(description: &mut Description<'_>) {
+    description.answer::<List<BatchResult>>();
 }

@@ -8,29 +8,24 @@ use graders::{GraderKind, GraderSpec};
 use http::StatusCode;
 use jobs::MAX_STORED_EVALS;
 use routing::{Caller, Eval};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 
 use super::extract::{Admin, Json, Path};
-use super::{Answer, Api};
+use super::{Answer, Api, Deleted, Whole, list_of};
 use crate::error::ApiError;
 
 const MAX_NAME_BYTES: usize = 256;
 const MAX_EVAL_BYTES: usize = 4 << 20;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Eval")]
 pub(super) struct Shown {
     id: Arc<str>,
     object: &'static str,
     source: &'static str,
     #[serde(flatten)]
     definition: EvalDefinition,
-}
-
-#[derive(Serialize)]
-pub(super) struct List {
-    object: &'static str,
-    data: Vec<Shown>,
 }
 
 pub(super) async fn create(
@@ -62,19 +57,16 @@ pub(super) async fn create(
     Ok(axum::Json(api.show(&eval)))
 }
 
-pub(super) async fn list(State(api): State<Api>, Admin(caller): Admin) -> Answer<List> {
+pub(super) async fn list(State(api): State<Api>, Admin(caller): Admin) -> Answer<Whole<Shown>> {
     let caller = api.with_latest_evals(&caller).await;
-    Ok(axum::Json(List {
-        object: "list",
-        data: caller.org.evals.values().map(|eval| api.show(&eval.config)).collect(),
-    }))
+    Ok(axum::Json(list_of(caller.org.evals.values().map(|eval| api.show(&eval.config)).collect())))
 }
 
 pub(super) async fn get(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<Shown> {
     Ok(axum::Json(api.show(&api.eval(&caller, &id).await?.config)))
 }
 
-pub(super) async fn delete(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+pub(super) async fn delete(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<Deleted> {
     api.eval(&caller, &id).await?;
     if !api.jobs.delete_eval(&caller.org.name, &id).await? {
         return Err(ApiError::new(
@@ -83,7 +75,7 @@ pub(super) async fn delete(State(api): State<Api>, Admin(caller): Admin, Path(id
             "This eval is in the config file; remove it there.",
         ));
     }
-    Ok(axum::Json(json!({ "id": id, "object": "eval", "deleted": true })))
+    Ok(axum::Json(Deleted::new("eval", id)))
 }
 
 impl Api {

@@ -8,6 +8,7 @@ mod extract;
 mod files;
 mod lanes;
 mod logs;
+mod openapi;
 mod passthrough;
 mod price;
 mod routes;
@@ -20,8 +21,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::response::IntoResponse;
-use axum::routing::{get, post};
+use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use jobs::Jobs;
 use schemars::JsonSchema;
@@ -32,6 +32,10 @@ use crate::error::ApiError;
 use crate::server;
 pub(crate) use catalogue::{Catalogue, CatalogueEntry};
 use extract::Member;
+use openapi::{Routes, delete, get, post};
+
+const BYTES: &str = "application/octet-stream";
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
 
@@ -45,58 +49,66 @@ pub(crate) struct Api {
 }
 
 pub(crate) fn router(api: Api) -> Router {
-    let endpoints = Router::new()
-        .route("/v1/models", get(lanes::models))
-        .route("/v1/models/{*id}", get(lanes::model))
-        .route("/v1/lanes", get(lanes::list))
-        .route("/v1/lanes/block", post(lanes::block))
-        .route("/v1/lanes/unblock", post(lanes::unblock))
-        .route("/v1/routes", get(routes::list))
-        .route("/v1/routes/{*name}", get(routes::get))
-        .route("/v1/evals", get(evals::list).post(evals::create))
-        .route("/v1/evals/{id}", get(evals::get).delete(evals::delete))
-        .route("/v1/evals/{id}/scorecard", get(scorecards::get))
-        .route("/v1/events", get(events::list))
-        .route("/v1/logs", get(logs::list).delete(logs::delete_all))
-        .route("/v1/logs/{id}", get(logs::get).delete(logs::delete))
-        .route("/v1/usage", get(usage::list))
-        .route("/v1/files", get(files::list).post(files::create))
-        .route("/v1/files/{id}", get(files::get).delete(files::delete))
-        .route("/v1/files/{id}/content", get(files::content))
-        .route("/v1/uploads", post(files::create_upload))
-        .route("/v1/uploads/{id}/parts", post(files::add_part))
-        .route("/v1/uploads/{id}/complete", post(files::complete_upload))
-        .route("/v1/uploads/{id}/cancel", post(files::cancel_upload))
-        .route("/v1/batches", get(batches::list).post(batches::create))
-        .route("/v1/batches/{id}", get(batches::get))
-        .route("/v1/batches/{id}/cancel", post(batches::cancel))
-        .route("/v1/batches/{id}/results", get(batches::results))
-        .route("/v1/quotes/model", post(batches::quote))
-        .route("/v1/datasets", get(sweeps::list_datasets).post(sweeps::create_dataset))
-        .route("/v1/datasets/{id}", get(sweeps::get_dataset).delete(sweeps::delete_dataset))
-        .route("/v1/datasets/{id}/items", get(sweeps::dataset_items))
-        .route("/v1/sweeps", get(sweeps::list).post(sweeps::create))
-        .route("/v1/sweeps/{id}", get(sweeps::get))
-        .route("/v1/sweeps/{id}/cancel", post(sweeps::cancel))
-        .route("/v1/sweeps/{id}/scorecard", get(sweeps::scorecard))
-        .route("/v1/sweeps/{id}/items", get(sweeps::items))
-        .route("/metrics", get(metrics))
-        .fallback(passthrough::unknown_path)
-        .method_not_allowed_fallback(passthrough::wrong_method)
-        .with_state(api.clone());
-    // A route's name may have slashes, and a router cannot hold a pattern that goes on after such a name.
-    Router::new()
-        .route("/v1/routes/{name}/disagreements", get(logs::disagreements))
-        .method_not_allowed_fallback(passthrough::wrong_method)
-        .with_state(api)
-        .fallback_service(endpoints)
+    routes().into_router(api)
 }
 
-async fn metrics(State(api): State<Api>, Member(caller): Member) -> impl IntoResponse {
-    (
-        [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        api.jobs.render_metrics(&caller.org),
-    )
+/// A line here also puts its endpoint in `/openapi.json`. The types that a handler takes and gives derive `JsonSchema`.
+#[rustfmt::skip]
+fn routes() -> Routes {
+    Routes::default()
+        .route("/v1/models", get(lanes::models, "List routes and lanes as models"))
+        .route("/v1/models/{*id}", get(lanes::model, "Get a route or a lane as a model"))
+        .route("/v1/lanes", get(lanes::list, "List the lanes, or search the catalogue"))
+        .route("/v1/lanes/block", post(lanes::block, "Take a lane out of service"))
+        .route("/v1/lanes/unblock", post(lanes::unblock, "Lift an operator's block"))
+        .route("/v1/routes", get(routes::list, "List the routes"))
+        .route("/v1/routes/{*name}", get(routes::get, "Get who serves a route, why, and what it saves"))
+        .route("/v1/evals", get(evals::list, "List the evals"))
+        .route("/v1/evals", post(evals::create, "Create an eval"))
+        .route("/v1/evals/{id}", get(evals::get, "Get an eval"))
+        .route("/v1/evals/{id}", delete(evals::delete, "Delete an eval"))
+        .route("/v1/evals/{id}/scorecard", get(scorecards::get, "Get each lane's standing on an eval"))
+        .route("/v1/events", get(events::list, "List events"))
+        .route("/v1/history", get(history::get, "Get the scores of a route's lanes over time"))
+        .route("/v1/keys", get(keys::list, "List the organization's keys"))
+        .route("/v1/logs", get(logs::list, "List captured requests").and(logs::takes_filter).and(logs::takes_page))
+        .route("/v1/logs", delete(logs::delete_all, "Delete captured requests").and(logs::takes_filter))
+        .route("/v1/logs/{id}", get(logs::get, "Get a captured request"))
+        .route("/v1/logs/{id}", delete(logs::delete, "Delete a captured request"))
+        .route("/v1/routes/{name}/disagreements", get(logs::disagreements, "List captured answers that failed"))
+        .route("/v1/usage", get(usage::list, "Get usage and spend"))
+        .route("/v1/files", get(files::list, "List files"))
+        .route("/v1/files", post(files::create, "Upload a file").and(files::takes_file))
+        .route("/v1/files/{id}", get(files::get, "Get a file"))
+        .route("/v1/files/{id}", delete(files::delete, "Delete a file"))
+        .route("/v1/files/{id}/content", get(files::content, "Download a file").and(|it| it.answer_of_type(BYTES)))
+        .route("/v1/uploads", post(files::create_upload, "Begin an upload in parts"))
+        .route("/v1/uploads/{id}/parts", post(files::add_part, "Add a part").and(files::takes_part))
+        .route("/v1/uploads/{id}/complete", post(files::complete_upload, "Join parts into a file"))
+        .route("/v1/uploads/{id}/cancel", post(files::cancel_upload, "Cancel an upload"))
+        .route("/v1/batches", get(batches::list, "List batches"))
+        .route("/v1/batches", post(batches::create, "Create a batch").and(batches::takes_order).and(batches::repeatable))
+        .route("/v1/batches/{id}", get(batches::get, "Get a batch"))
+        .route("/v1/batches/{id}/cancel", post(batches::cancel, "Cancel a batch"))
+        .route("/v1/batches/{id}/results", get(batches::results, "List a batch's results").and(batches::gives_results))
+        .route("/v1/quotes/model", post(batches::quote, "Quote a batch, spending nothing").and(batches::takes_order))
+        .route("/v1/datasets", get(sweeps::list_datasets, "List datasets"))
+        .route("/v1/datasets", post(sweeps::create_dataset, "Create a dataset"))
+        .route("/v1/datasets/{id}", get(sweeps::get_dataset, "Get a dataset"))
+        .route("/v1/datasets/{id}", delete(sweeps::delete_dataset, "Delete a dataset"))
+        .route("/v1/datasets/{id}/items", get(sweeps::dataset_items, "List a dataset's rows"))
+        .route("/v1/sweeps", get(sweeps::list, "List sweeps"))
+        .route("/v1/sweeps", post(sweeps::create, "Run a dataset on several lanes").and(batches::repeatable))
+        .route("/v1/sweeps/{id}", get(sweeps::get, "Get a sweep"))
+        .route("/v1/sweeps/{id}/cancel", post(sweeps::cancel, "Cancel a sweep"))
+        .route("/v1/sweeps/{id}/scorecard", get(sweeps::scorecard, "Get each lane's score, cost and latency"))
+        .route("/v1/sweeps/{id}/items", get(sweeps::items, "List each row with every lane's answer"))
+        .route("/metrics", get(metrics, "Get metrics for Prometheus").and(|it| it.answer_of_type(OPENMETRICS)))
+        .route("/openapi.json", get(openapi::document, "Get this description").and(openapi::gives_object))
+}
+
+async fn metrics(State(api): State<Api>, Member(caller): Member) -> Response {
+    ([(CONTENT_TYPE, OPENMETRICS)], api.jobs.render_metrics(&caller.org)).into_response()
 }
 
 fn page_limit(given: Option<usize>, default: usize, most: usize) -> Result<usize, ApiError> {
@@ -114,6 +126,19 @@ struct Whole<T> {
 
 fn list_of<T>(data: Vec<T>) -> Whole<T> {
     Whole { object: "list", data }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Deleted {
+    id: String,
+    object: &'static str,
+    deleted: bool,
+}
+
+impl Deleted {
+    fn new(object: &'static str, id: String) -> Self {
+        Self { id, object, deleted: true }
+    }
 }
 
 impl Api {

@@ -3,6 +3,7 @@
 use axum::extract::State;
 use batches::List;
 use http::HeaderMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sweeps::{NewDataset, NewSweep, ShownRow};
@@ -12,7 +13,7 @@ use super::terms::Terms;
 use super::{Answer, Api, page_limit};
 use crate::error::ApiError;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Paging {
     after: Option<String>,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use policy::{Bar, Metric, Rules};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::ApiError;
@@ -10,7 +11,7 @@ use crate::error::ApiError;
 /// For an eval that no route uses, when the request names no bar.
 const DEFAULT_MIN_SCORE: f64 = 0.95;
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Terms {
     min_score: Option<f64>,

@@ -8,6 +8,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use jobs::UsageRow;
 use policy::Money;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -19,17 +20,19 @@ const MAX_DAYS: usize = 400;
 const MAX_ROWS: usize = 200_000;
 const DIMENSIONS: [&str; 6] = ["day", "key", "project", "route", "lane", "purpose"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Filter {
     /// UTC days, both included. The default is this month.
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     from: Option<Date>,
+    #[schemars(with = "Option<String>", extend("format" = "date"))]
     to: Option<Date>,
     key: Option<String>,
     project: Option<String>,
     route: Option<String>,
     lane: Option<String>,
-    /// Some of [`DIMENSIONS`], separated by commas.
+    /// Some of `day`, `key`, `project`, `route`, `lane` and `purpose`, separated by commas.
     group_by: Option<String>,
 }
 

@@ -17,6 +17,8 @@ use http::header::{CONNECTION, CONTENT_TYPE, UPGRADE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use jobs::Jobs;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tower_service::Service;
@@ -37,6 +39,19 @@ pub(crate) struct Proxy {
     pub(crate) api: Router,
     /// Reports and uploads run apart from the workers, so that they never delay an answer.
     pub(crate) api_runtime: Handle,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Probe {
+    /// `ok` or `draining`.
+    status: &'static str,
+    store: StoreHealth,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct StoreHealth {
+    engine: &'static str,
+    available: bool,
 }
 
 impl Proxy {
@@ -74,7 +89,7 @@ impl Proxy {
     fn probe(&self, ok: bool) -> Response<Body> {
         let store = self.jobs.store.health();
         let status = if ok { "ok" } else { "draining" };
-        let body = json!({ "status": status, "store": { "engine": store.engine, "available": store.available } });
+        let body = json!(Probe { status, store: StoreHealth { engine: store.engine, available: store.available } });
         let mut response = Response::new(Body::whole(Bytes::from(body.to_string())));
         response.headers_mut().insert(CONTENT_TYPE, JSON);
         *response.status_mut() = if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use policy::Money;
+use schemars::JsonSchema;
 use serde::Serialize;
 use store::StoreError;
 
@@ -12,7 +13,7 @@ use super::books::{Book, SEPARATOR, field};
 /// A route's totals over its lifetime, for the whole fleet.
 pub struct RouteBooks(BTreeMap<String, i128>);
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct UsageRow {
     pub day: Option<String>,
     pub key: Option<String>,

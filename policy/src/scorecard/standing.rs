@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Profile, Scorecard, Swept, Tally, reasons};
@@ -11,8 +12,9 @@ use crate::Timestamp;
 /// Fewer scores say too little, and a lane that needs more is too close to the bar to be worth hurrying.
 const PROMISING_SAMPLES: RangeInclusive<u64> = 20..=2000;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "LaneStatus")]
 pub enum Status {
     #[default]
     NoScorecard,
@@ -37,7 +39,7 @@ impl Status {
 }
 
 /// What a standing's score measures.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     Sweep,

@@ -15,6 +15,7 @@ use batches::{Order, Repeat, Source};
 use datasets::PrivacyTier;
 use policy::Money;
 use routing::Caller;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wire::Endpoint;
@@ -38,7 +39,7 @@ const UNTRUSTED_BASELINE: &str = "Lanes are graded against the baseline's answer
                                   eval's routes, so the result changes no routing. Set `publish` to true if it should.";
 
 /// The body of `POST /v1/sweeps`.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewSweep {
     dataset_id: Option<String>,
@@ -62,7 +63,7 @@ pub struct NewSweep {
     automatic: Option<Automatic>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Promotion {
     sweep_id: String,

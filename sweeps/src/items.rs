@@ -1,6 +1,6 @@
 //! `GET /v1/sweeps/{id}/items`: each row, with every lane's answer to it.
 
-use batches::List;
+use batches::{Folder, List};
 use graders::Judgement;
 use policy::{Grade, Money};
 use schemars::JsonSchema;
@@ -11,11 +11,28 @@ use crate::Sweeps;
 use crate::error::{Error, Result};
 use crate::journal::{self, Fact, Failed, Note};
 use crate::lines::JsonLines;
-use crate::sweep::{ROWS_PER_OFFSET, Row};
+use crate::outcomes::RowFilter;
+use crate::sweep::{ROWS_PER_OFFSET, Row, Sweep};
+
+pub struct RowQuery {
+    pub after: Option<String>,
+    pub offset: usize,
+    pub limit: usize,
+    pub filter: Option<RowFilter>,
+    pub lane: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RowPage {
+    #[serde(flatten)]
+    list: List<ShownRow>,
+    /// The rows that the filter keeps, on all pages.
+    total: usize,
+}
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "SweepRow")]
-pub struct ShownRow {
+struct ShownRow {
     /// Its position, which is what `after` takes.
     id: String,
     #[serde(flatten)]
@@ -54,14 +71,45 @@ pub(crate) fn first_row(after: Option<&str>) -> Result<usize> {
 }
 
 impl Sweeps {
-    pub async fn items(&self, org: &str, id: &str, after: Option<&str>, limit: usize) -> Result<List<ShownRow>> {
-        let (first, (sweep, ..)) = (first_row(after)?, self.load(org, id).await?);
-        let folder = self.batches.files.folder(org, id)?;
-        let offset =
-            sweep.setup(&folder).await?.offsets.get(first / ROWS_PER_OFFSET).copied().unwrap_or(sweep.rows_bytes);
-        let (mut lines, mut rows) = (sweep.rows_from(&folder, offset), Vec::new());
-        for position in first / ROWS_PER_OFFSET * ROWS_PER_OFFSET..=first + limit {
-            let Some(Row { item, repeats, .. }) = lines.next().await? else { break };
+    pub async fn items(&self, org: &str, id: &str, query: RowQuery) -> Result<RowPage> {
+        let (first, (sweep, ..)) = (first_row(query.after.as_deref())?, self.load(org, id).await?);
+        let (folder, parts) = (self.batches.files.folder(org, id)?, journal::parts(&self.jobs.store, org, id).await?);
+        let kept = match query.filter {
+            Some(filter) => self.outcomes.rows((&sweep, &folder, &parts), filter, query.lane.as_deref()).await?,
+            None if query.lane.is_some() => return Err(Error::invalid("lane", "needs a `filter`")),
+            None => (0..sweep.rows as usize).collect(),
+        };
+        let following = kept.iter().copied().skip_while(|position| *position < first);
+        let page = Vec::from_iter(following.skip(query.offset).take(query.limit + 1));
+
+        let mut rows = blank_rows(&sweep, &folder, &page).await?;
+        let place = |number| page.binary_search(&sweep.cell(number).row).ok();
+        for part in parts.iter().filter(|part| part.cells.iter().any(|number| place(number).is_some())) {
+            let mut notes = JsonLines::new(&folder, &part.name, 0..part.bytes);
+            while let Some(Note(number, fact)) =
+                notes.next_where(|line| Note::number_in(line).and_then(place).is_some()).await?
+            {
+                let row = place(number).and_then(|place| rows.get_mut(place));
+                if let Some(answer) = row.and_then(|row| row.lanes.get_mut(sweep.cell(number).lane)) {
+                    answer.add(fact);
+                }
+            }
+        }
+        let list = List::new(rows.into_iter().map(|row| (row.id.clone(), row)).collect(), query.limit);
+        Ok(RowPage { list, total: kept.len() })
+    }
+}
+
+/// The rows at these rising positions, with no answers yet.
+async fn blank_rows(sweep: &Sweep, folder: &Folder, positions: &[usize]) -> Result<Vec<ShownRow>> {
+    let (offsets, mut rows) = (sweep.setup(folder).await?.offsets, Vec::new());
+    for positions in positions.chunk_by(|a, b| a / ROWS_PER_OFFSET == b / ROWS_PER_OFFSET) {
+        let stretch = positions[0] / ROWS_PER_OFFSET;
+        let mut lines = sweep.rows_from(folder, offsets.get(stretch).copied().unwrap_or(sweep.rows_bytes));
+        let mut passing = stretch * ROWS_PER_OFFSET..;
+        for &position in positions {
+            let found = lines.next_where(|_| passing.next() == Some(position)).await?;
+            let Some(Row { item, repeats, .. }) = found else { return Ok(rows) };
             let is_spared = |lane: &crate::sweep::SweptLane| {
                 lane.reference_only && item.stands_alone() || lane.baseline.is_some() && item.baseline.is_none()
             };
@@ -73,24 +121,10 @@ impl Sweeps {
                 ..ShownAnswer::default()
             };
             let lanes = sweep.lanes.iter().map(blank).collect();
-            rows.extend((position >= first).then(|| ShownRow { id: position.to_string(), item, repeats, lanes }));
+            rows.push(ShownRow { id: position.to_string(), item, repeats, lanes });
         }
-
-        let page = first..first + rows.len();
-        let mut parts = journal::parts(&self.jobs.store, org, id).await?;
-        parts.retain(|part| part.cells.iter().any(|number| page.contains(&sweep.cell(number).row)));
-        for part in parts {
-            let mut notes = JsonLines::new(&folder, &part.name, 0..part.bytes);
-            while let Some(Note(number, fact)) = notes.next().await? {
-                let cell = sweep.cell(number);
-                let row = cell.row.checked_sub(first).and_then(|position| rows.get_mut(position));
-                if let Some(answer) = row.and_then(|row| row.lanes.get_mut(cell.lane)) {
-                    answer.add(fact);
-                }
-            }
-        }
-        Ok(List::new(rows.into_iter().map(|row| (row.id.clone(), row)).collect(), limit))
     }
+    Ok(rows)
 }
 
 impl ShownAnswer {

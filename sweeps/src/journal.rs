@@ -76,6 +76,13 @@ pub(crate) struct Completion {
     pub(crate) model: Option<ModelVersion>,
 }
 
+impl Note {
+    /// The cell's number, from a note's line.
+    pub(crate) fn number_in(line: &[u8]) -> Option<u32> {
+        std::str::from_utf8(line.strip_prefix(b"[")?.split(|byte| *byte == b',').next()?).ok()?.parse().ok()
+    }
+}
+
 impl Fact {
     /// A provider's own batch does not say when it answered, so its answers count from when the sweep `began`.
     pub(crate) fn of(result: &ItemResult, began: Timestamp, now: Timestamp) -> Self {

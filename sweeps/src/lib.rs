@@ -12,6 +12,7 @@ mod items;
 mod journal;
 mod lines;
 mod marking;
+mod outcomes;
 mod plan;
 mod reuse;
 mod scorecard;
@@ -20,6 +21,7 @@ mod sweep;
 
 pub use dataset::NewDataset;
 pub use error::Error;
-pub use items::ShownRow;
+pub use items::{RowPage, RowQuery};
+pub use outcomes::RowFilter;
 pub use plan::NewSweep;
 pub use service::Sweeps;

@@ -14,10 +14,23 @@ impl JsonLines {
     }
 
     pub(crate) async fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
-        // Reading is mostly computing, and the thread may have leases to renew.
-        tokio::task::consume_budget().await;
-        let line = self.0.next().await?;
-        Ok(line.map(|line| serde_json::from_slice(&line.text.unwrap_or_default())).transpose()?)
+        self.next_where(|_| true).await
+    }
+
+    /// Lines that are not wanted are passed over unparsed.
+    pub(crate) async fn next_where<T: DeserializeOwned>(
+        &mut self,
+        mut is_wanted: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Option<T>, Error> {
+        loop {
+            // Reading is mostly computing, and the thread may have leases to renew.
+            tokio::task::consume_budget().await;
+            let Some(line) = self.0.next().await? else { return Ok(None) };
+            let text = line.text.unwrap_or_default();
+            if is_wanted(&text) {
+                return Ok(Some(serde_json::from_slice(&text)?));
+            }
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use tokio::sync::Semaphore;
 
 use crate::error::Result;
 use crate::marking::Desks;
+use crate::outcomes::Outcomes;
 use crate::sweep::{Listing, SWEEPS, Sweep};
 
 /// Importing and planning each hold a dataset in memory.
@@ -23,6 +24,7 @@ pub struct Sweeps {
     pub(crate) logs: Arc<Logs>,
     pub(crate) turns: Semaphore,
     pub(crate) desks: Desks,
+    pub(crate) outcomes: Outcomes,
 }
 
 impl Sweeps {
@@ -30,7 +32,7 @@ impl Sweeps {
     pub fn new(jobs: Arc<Jobs>, batches: Arc<Batches>, logs: Arc<Logs>) -> Arc<Self> {
         let desks = Desks::default();
         jobs.spawn(desks.clone().clear_idle());
-        Arc::new(Self { jobs, batches, logs, turns: Semaphore::new(MAX_TURNS), desks })
+        Arc::new(Self { jobs, batches, logs, turns: Semaphore::new(MAX_TURNS), outcomes: Outcomes::default(), desks })
     }
 
     pub async fn get(&self, org: &str, id: &str) -> Result<Value> {

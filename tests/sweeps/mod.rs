@@ -3,6 +3,7 @@
 mod command;
 mod datasets;
 mod embeddings;
+mod filters;
 mod gating;
 mod planning;
 mod replay;

@@ -6,6 +6,8 @@ mod evals;
 mod events;
 mod extract;
 mod files;
+mod history;
+mod keys;
 mod lanes;
 mod logs;
 mod openapi;

@@ -11,7 +11,7 @@ use super::terms::Terms;
 use super::{Answer, Api};
 use crate::error::ApiError;
 
-const HISTORY_POINTS: usize = 200;
+pub(super) const HISTORY_POINTS: usize = 200;
 
 pub(super) async fn get(
     State(api): State<Api>,
@@ -46,6 +46,6 @@ pub(super) async fn get(
     ))
 }
 
-fn point(Point { at, score, score_lower_bound, sample_size, status }: &Point) -> Value {
+pub(super) fn point(Point { at, score, score_lower_bound, sample_size, status }: &Point) -> Value {
     json!({ "at": iso_time(*at), "score": score, "score_lower_bound": score_lower_bound, "sample_size": sample_size, "status": status })
 }

@@ -6,7 +6,7 @@ use http::HeaderMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sweeps::{NewDataset, NewSweep, ShownRow};
+use sweeps::{NewDataset, NewSweep, RowFilter, RowPage, RowQuery};
 
 use super::extract::{Admin, Json, Path, Query};
 use super::terms::Terms;
@@ -18,6 +18,18 @@ use crate::error::ApiError;
 pub(super) struct Paging {
     after: Option<String>,
     limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RowParameters {
+    after: Option<String>,
+    /// How many rows to skip, of those that the filter keeps.
+    offset: Option<usize>,
+    limit: Option<usize>,
+    filter: Option<RowFilter>,
+    /// The lane whose answers the filter looks at.
+    lane: Option<String>,
 }
 
 impl Paging {
@@ -66,6 +78,7 @@ pub(super) async fn create(
     headers: HeaderMap,
     Json(new): Json<NewSweep>,
 ) -> Answer {
+    let caller = api.payer(caller, new.key.as_deref())?;
     let caller = api.with_latest_evals(&caller).await;
     Ok(axum::Json(api.sweeps.create(&caller, new, super::batches::repeat(&headers)).await?))
 }
@@ -103,9 +116,10 @@ pub(super) async fn items(
     State(api): State<Api>,
     Admin(caller): Admin,
     Path(id): Path,
-    Query(page): Query<Paging>,
-) -> Answer<List<ShownRow>> {
-    Ok(axum::Json(api.sweeps.items(&caller.org.name, &id, page.after.as_deref(), page.limit()?).await?))
+    Query(RowParameters { after, offset, limit, filter, lane }): Query<RowParameters>,
+) -> Answer<RowPage> {
+    let query = RowQuery { after, offset: offset.unwrap_or(0), limit: page_limit(limit, 100, 1000)?, filter, lane };
+    Ok(axum::Json(api.sweeps.items(&caller.org.name, &id, query).await?))
 }
 
 impl From<sweeps::Error> for ApiError {

@@ -74,7 +74,10 @@ pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(f
     let rows: Vec<UsageRow> = groups.into_values().collect();
     let cost: Money = rows.iter().map(|row| row.cost).sum();
     let budget = caller.org.monthly_budget;
-    Ok(Json(json!({ "object": "list", "from": from, "to": to, "data": rows, "cost": cost, "monthly_budget": budget })))
+    let mut list =
+        json!({ "object": "list", "from": from, "to": to, "data": rows, "cost": cost, "monthly_budget": budget });
+    list["budget_left"] = json!(if caller.is_admin() { api.jobs.ledger.budget_left(&caller.org).await? } else { None });
+    Ok(Json(list))
 }
 
 fn add_to_group(groups: &mut BTreeMap<Vec<Option<String>>, UsageRow>, mut row: UsageRow, kept: &[&str]) {

@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod dashboard;
 mod form;
 mod inference;
 mod response;
@@ -101,7 +102,13 @@ impl Proxy {
             let message = "This gateway does not relay WebSockets. Connect to the provider for Realtime, and use HTTP for Responses.";
             return Err(ApiError::new(StatusCode::BAD_REQUEST, "websocket_not_supported", message));
         }
-        let caller = match access::identify(&self.jobs.snapshot.load(), request.headers(), peer) {
+        let caller = access::identify(&self.jobs.snapshot.load(), request.headers(), peer);
+        // A gateway with no keys shows nothing at all to a foreign host.
+        let lacks_only_key = caller.as_ref().err().is_none_or(|error| error.status() == StatusCode::UNAUTHORIZED);
+        if lacks_only_key && let Some(file) = dashboard::serve(&request) {
+            return Ok(file?.map(Body::whole));
+        }
+        let caller = match caller {
             Ok(caller) => caller,
             Err(error) => return Err(body::discard(request.into_body(), error)),
         };

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use policy::{Entry, Point, Rules, Standing};
+use policy::{Entry, Point, Rules, Standing, Transition};
 use routing::{Eval, Snapshot};
 use store::{Store, StoreError};
 use tokio::sync::Notify;
@@ -85,6 +85,11 @@ impl Scorecards {
     pub fn history(&self, org: &str, log: &str, rules: Rules, max_points: usize) -> Vec<Point> {
         let history = |board: &mut Board| Some(board.logs.get(log)?.replica.log.history(rules, max_points));
         self.with_board(org, history).flatten().unwrap_or_default()
+    }
+
+    pub fn transitions(&self, org: &str, log: &str, rules: Rules) -> Vec<(Point, Transition)> {
+        let transitions = |board: &mut Board| Some(board.logs.get(log)?.replica.log.transitions(rules));
+        self.with_board(org, transitions).flatten().unwrap_or_default()
     }
 
     /// Begins to follow the logs that a snapshot needs, from what this node has saved. The next full sync reads them.

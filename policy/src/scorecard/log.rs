@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::{Entry, Scorecard, Status};
+use super::{Entry, Scorecard, Status, Transition};
 use crate::{Rules, Timestamp};
 
 /// Its owner keeps it near [`Log::CAPACITY`] with [`Log::trim`], in step with the stored copy.
@@ -101,6 +101,12 @@ impl Log {
             }
         }
         points
+    }
+
+    /// Every change in whether the lane may serve, with its standing just after.
+    pub fn transitions(&self, rules: Rules) -> Vec<(Point, Transition)> {
+        let mut card = self.fold_first(0, rules);
+        self.iter().filter_map(|entry| card.push(entry).map(|transition| (Point::of(&card), transition))).collect()
     }
 
     fn fold_first(&self, count: usize, rules: Rules) -> Scorecard {

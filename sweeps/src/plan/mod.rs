@@ -58,6 +58,8 @@ pub struct NewSweep {
     allow_judges: Option<Vec<String>>,
     publish: Option<bool>,
     promote_from: Option<Promotion>,
+    /// The name of the key that pays, if not the caller's.
+    pub key: Option<String>,
     dry_run: Option<bool>,
     #[serde(skip)]
     automatic: Option<Automatic>,

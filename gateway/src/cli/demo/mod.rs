@@ -3,6 +3,8 @@
 mod models;
 mod view;
 
+use std::io::{self, IsTerminal};
+use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -30,6 +32,9 @@ pub(super) struct Demo {
     /// Run at full speed, and print the events and the final report as JSON
     #[arg(long)]
     json: bool,
+    /// Keep the dashboard up until Ctrl-C, as is the default on a terminal
+    #[arg(long)]
+    stay: bool,
 }
 
 struct Act {
@@ -92,16 +97,22 @@ impl Demo {
         let config = Config::parse(&CONFIG.replace("SIMULATED_URL", &provider.base_url()), folder.path(), &|_| None)?;
         let server = Server::start(config).await?;
         let client = Client::local(server.address)?;
+        let dashboard = format!("http://{}/ui", server.address);
+        let stays = self.stay || (!self.json && io::stdin().is_terminal() && io::stdout().is_terminal());
+        let mut interrupted = pin!(tokio::signal::ctrl_c());
         let played = tokio::select! {
-            played = self.play(&client, &models) => played.map(|()| ExitCode::SUCCESS),
-            _ = tokio::signal::ctrl_c() => Ok(ExitCode::FAILURE),
+            played = self.play(&client, &models, &dashboard, stays) => played.map(|()| ExitCode::SUCCESS),
+            _ = &mut interrupted => Ok(ExitCode::FAILURE),
         };
+        if stays && matches!(played, Ok(ExitCode::SUCCESS)) {
+            interrupted.await?;
+        }
         server.stop().await;
         played
     }
 
-    async fn play(&self, client: &Client, models: &Models) -> Result<()> {
-        let mut view = (!self.json).then(View::open).transpose()?;
+    async fn play(&self, client: &Client, models: &Models, dashboard: &str, stays: bool) -> Result<()> {
+        let mut view = (!self.json).then(|| View::open(dashboard)).transpose()?;
         let mut frames = interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut sent, mut route, mut events) = (0, Value::Null, Value::Null);
@@ -125,10 +136,10 @@ impl Demo {
             }
         }
         match view {
-            Some(view) => view.close(&route),
+            Some(view) => view.close(&route, dashboard, stays),
             None => print(format_args!(
                 "{:#}",
-                json!({ "simulated": true, "requests": sent, "events": events["data"], "route": route })
+                json!({ "simulated": true, "dashboard": dashboard, "requests": sent, "events": events["data"], "route": route })
             )),
         }
     }

@@ -16,7 +16,7 @@ pub(super) struct View {
 }
 
 impl View {
-    pub(super) fn open() -> Result<Self> {
+    pub(super) fn open(dashboard: &str) -> Result<Self> {
         let mut view = Self { terminal: Term::buffered_stdout(), panel_lines: 0, events_shown: 0 };
         view.say(
             &style("Lanekeeper demo: the real gateway, on simulated models and simulated money.").bold().to_string(),
@@ -24,6 +24,7 @@ impl View {
         view.say(
             "One route extracts invoices, with no labelled data. Its bar: 95% of answers must match the large model's.",
         )?;
+        view.say(&format!("Watch it on the dashboard: {}", style(dashboard).underlined()))?;
         Ok(view)
     }
 
@@ -59,9 +60,14 @@ impl View {
         Ok(())
     }
 
-    pub(super) fn close(mut self, route: &Value) -> Result<()> {
+    pub(super) fn close(mut self, route: &Value, dashboard: &str, stays: bool) -> Result<()> {
         self.say(&panel(route).join("\n"))?;
-        print("\nTo gate your own traffic, start with `lanekeeper init`.")
+        print("\nTo gate your own traffic, start with `lanekeeper init`.")?;
+        if stays {
+            print(format_args!("The dashboard is at {} until you press Ctrl-C.", style(dashboard).underlined()))
+        } else {
+            print("To look around the dashboard afterwards, run `lanekeeper demo --stay`.")
+        }
     }
 
     fn say(&mut self, line: &str) -> Result<()> {

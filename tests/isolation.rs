@@ -54,6 +54,20 @@ pub(crate) const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
     ("GET /v1/usage", "/v1/usage?key=acme-key&project=acme-project&route=acme-route", "", OwnView),
     ("POST /v1/lanes/block", "/v1/lanes/block", r#"{"lane": "sim:cheap", "reason": "theirs"}"#, OwnChange),
     ("POST /v1/lanes/unblock", "/v1/lanes/unblock", r#"{"lane": "sim:middle"}"#, OwnChange),
+    ("GET /v1/responses/{id}", "/v1/responses/$response", "", Refused(404)),
+    ("GET /v1/responses/{id}/input_items", "/v1/responses/$response/input_items", "", Refused(404)),
+    ("POST /v1/responses/{id}/cancel", "/v1/responses/$response/cancel", "", Refused(404)),
+    ("DELETE /v1/responses/{id}", "/v1/responses/$response", "", Refused(404)),
+    ("GET /v1/conversations/{id}", "/v1/conversations/$conversation", "", Refused(404)),
+    ("POST /v1/conversations/{id}", "/v1/conversations/$conversation", "{}", Refused(404)),
+    ("DELETE /v1/conversations/{id}", "/v1/conversations/$conversation", "", Refused(404)),
+    ("GET /v1/conversations/{id}/items", "/v1/conversations/$conversation/items", "", Refused(404)),
+    ("POST /v1/conversations/{id}/items", "/v1/conversations/$conversation/items", "{}", Refused(404)),
+    ("GET /v1/conversations/{id}/items/{item}", "/v1/conversations/$conversation/items/$conversation", "", Refused(404)),
+    ("DELETE /v1/conversations/{id}/items/{item}", "/v1/conversations/$conversation/items/$conversation", "", Refused(404)),
+    ("POST /v1/conversations", "/v1/conversations", "{}", OwnChange),
+    ("POST /v1/responses/input_tokens", "/v1/responses/input_tokens", GOING_ON, Refused(400)),
+    ("POST /v1/responses/compact", "/v1/responses/compact", GOING_ON, Refused(400)),
     ("GET /v1/files", "/v1/files", "", OwnView),
     ("GET /v1/files/{id}", "/v1/files/$input", "", Refused(404)),
     ("GET /v1/files/{id}/content", "/v1/files/$input/content", "", Refused(404)),
@@ -98,6 +112,7 @@ pub(crate) const ENDPOINTS: &[(&str, &str, &str, Outcome)] = &[
 
 const ORDER: &str = r#"{"input_file_id": "$input", "endpoint": "/v1/chat/completions", "completion_window": "24h"}"#;
 const INLINE: &str = r#"{"items": [{"customer_item_id": "a", "input": "Hi"}], "lanes": ["sim:best"]}"#;
+const GOING_ON: &str = r#"{"model": "sim:best", "previous_response_id": "$response"}"#;
 const UPLOAD: &str = r#"{"filename": "empty.jsonl", "purpose": "batch", "bytes": 0}"#;
 /// Stands for a form that is both a file and a part.
 pub(crate) const FORM: &str = "form";
@@ -108,7 +123,8 @@ type Ids = Vec<(&'static str, String)>;
 /// Gives the owner one of everything. The gateway then speaks as the owner unless a request names another key.
 pub(crate) async fn furnish(models: &Models) -> (Gateway, Ids) {
     let config = Config::new(models).with(ORGS).env("OWNER_KEY", OWNER).env("STRANGER_KEY", STRANGER);
-    let config = config.env("MEMBER_KEY", MEMBER)
+    let config = config
+        .env("MEMBER_KEY", MEMBER)
         .route("acme-route", "org = 'acme'\neval = 'acme-eval'\ncapture_rate = 1.0")
         .route("theirs", "org = 'other'");
     let mut gateway = config.start().await;
@@ -129,7 +145,11 @@ pub(crate) async fn furnish(models: &Models) -> (Gateway, Ids) {
     let sweep = gateway.sweep(&dataset, json!({"eval_id": eval, "lanes": [BEST]})).await;
     let stopped = gateway.start_sweep(&dataset, json!({"eval_id": eval, "lanes": ["sim:stuck"]})).await;
     gateway.post(&format!("/v1/sweeps/{stopped}/cancel"), "").await.ok();
+    models.set("", |_| Reply::json(r#"{"id": "conv_1"}"#));
+    let made = async |path, body| gateway.post(path, body).await.ok().json()["id"].take();
     let ids = [
+        ("response", made("/v1/responses", r#"{"model": "sim:best", "input": "Hi"}"#).await),
+        ("conversation", made("/v1/conversations", "{}").await),
         ("dataset", dataset.into()),
         ("log", gateway.list("/v1/logs").await[0]["id"].take()),
         ("eval", eval.into()),

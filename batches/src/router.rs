@@ -7,10 +7,10 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use jobs::Jobs;
 use parking_lot::Mutex;
 use policy::Rate;
-use routing::{Account, Ask, Caller, Gate, Mirror, Refusal, Route, Snapshot};
+use routing::{Account, Ask, Caller, Mirror, Refusal, Route, Snapshot};
 use serde_json::Value;
 use upstream::Lane;
-use wire::{GateFields, Request, RoutingMode};
+use wire::{Endpoint, GateFields, Request, RoutingMode};
 
 use crate::Terms;
 use crate::error::Result;
@@ -46,7 +46,8 @@ impl Router {
     }
 
     pub(crate) fn is_native(&self, lane: &Lane) -> bool {
-        !self.terms.calls_only && lane.batch_api().is_some_and(|api| api.takes(self.terms.endpoint))
+        let is_translated = self.terms.endpoint == Endpoint::Responses && !lane.speaks_responses();
+        !self.terms.calls_only && !is_translated && lane.batch_api().is_some_and(|api| api.takes(self.terms.endpoint))
     }
 
     /// The batch's key as the config has it now.
@@ -70,6 +71,13 @@ impl Router {
     /// The field with which an item would weaken the batch's gate.
     pub(crate) fn loosened_by(&self, request: &Request) -> Option<&'static str> {
         request.gate()?.looser_than(self.gate.as_ref()?)
+    }
+
+    /// The field of a Responses line that a batch cannot honour: its ids are neither unsealed nor checked for an owner.
+    pub(crate) fn unbatchable(&self, request: &Request) -> Option<&'static str> {
+        let is_shared = || !self.jobs.snapshot.load().serves_only(&self.org);
+        let state = request.provider_state().filter(|_| is_shared() || request.has_gateway_ids());
+        state.or(request.has_gateway_ids().then_some("input")).or(request.is_background().then_some("background"))
     }
 
     /// The same item gets the same choice for as long as the verdicts stand.
@@ -98,18 +106,13 @@ impl Router {
             selected = self.jobs.select_at(&caller, &Ask { fields: fields.as_deref(), ..ask }, position).await;
         }
         let mut selection = selected?;
-        selection.suit(request, fields.is_some());
+        let mut skipped = selection.suit(request);
+        if !request.file_ids().is_empty() || request.provider_state().is_some() {
+            selection.stay_at(&self.jobs.snapshot.load().config.default_provider.name, request, &mut skipped);
+        }
         let rate = fields.as_ref().and_then(|fields| Some(fields.shadow_sampling.as_ref()?.rate));
         let mut lanes =
             selection.ranked(fields.as_deref(), |lane| lane.batch_discount().filter(|_| self.is_native(lane)));
-        if !request.file_ids().is_empty() {
-            // Uploads go to the default provider, and no other can read them.
-            let home = self.jobs.snapshot.load().config.default_provider.name.clone();
-            if lanes.iter().any(|lane| lane.provider.config.name == home) {
-                let promise = &selection.account.promise;
-                lanes.retain(|lane| lane.provider.config.name == home || promise.gate(lane) == Gate::Fallback);
-            }
-        }
         let mut unfit = None;
         lanes.retain(|lane| lane.outgoing(request).map_err(|why| unfit = Some((lane.key.clone(), why))).is_ok());
         if let Some((lane, why)) = unfit.filter(|_| lanes.is_empty()) {

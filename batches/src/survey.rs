@@ -124,6 +124,11 @@ pub(crate) async fn survey(files: &Files, org: &str, router: &Router, mut input:
         }
         let fault = match row.parse().and_then(|line| surveyor.check_unique(line, &row)) {
             Err(fault) => Some(fault),
+            Ok(line) if let Some(field) = router.unbatchable(&line.request) => {
+                let message =
+                    format!("A batch's lines must stand alone, and `{field}` names state that is kept elsewhere.");
+                Some(fault("invalid_request", &format!("body.{field}"), message))
+            }
             Ok(line) => match files.foreign_file(org, line.request.file_ids()).await? {
                 Some(id) => Some(fault("file_not_found", "body.messages", format!("There is no file {id:.200}."))),
                 None => surveyor.add(&row, &line.request).await?,

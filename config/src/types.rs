@@ -85,6 +85,10 @@ pub struct Store {
     pub redis_ca_file: Option<PathBuf>,
     pub sync_interval: Duration,
     pub files_url: Option<String>,
+    /// How long a response that the gateway wrote from a lane's chat can be continued.
+    pub keep_responses: Duration,
+    /// What one node may add of those in a day.
+    pub kept_bytes_per_day: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -139,6 +143,8 @@ pub struct Provider {
     pub headers: HeaderMap,
     pub deadlines: Deadlines,
     pub batch: Option<BatchMode>,
+    /// Whether Responses requests go to it as they are.
+    pub responses: bool,
     pub execution_fee: Money,
 }
 
@@ -176,6 +182,8 @@ pub struct Lane {
     pub deadlines: Deadlines,
     /// Only what it is known to lack.
     pub lacks: Abilities,
+    /// Its `accepts` lists video. Servers may drop one in silence, so a judge is not assumed to see it.
+    pub sees_video: bool,
     /// Tokens of input and output together.
     pub context: Option<u64>,
     /// Changes when the key, model, params or version does, and never with the price.

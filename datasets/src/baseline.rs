@@ -1,6 +1,7 @@
 //! An answer that a row already has. A sweep grades it as a lane of its own, and calls nobody for it.
 
 use policy::Money;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ const MAX_DOLLARS: f64 = 1e6;
 const COLUMNS: [(&str, &str); 3] =
     [("baseline_model", "model"), ("baseline_latency_seconds", "latency_seconds"), ("baseline_cost", "cost")];
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,7 +71,7 @@ impl Baseline {
         let message = Row::parse(&self.output).unwrap_or_default();
         let content = message.get("content").filter(|_| message.get("role").is_some()).unwrap_or(&self.output);
         let parts = parse::<Vec<Row>>(&unpacked(content))
-            .filter(|parts| parts.iter().any(|part| wire::Media::of_part(&input::kind(part)).is_some()));
+            .filter(|parts| parts.iter().any(|part| wire::Media::of_part(input::kind(part).as_bytes()).is_some()));
         let answer = item::answer(&self.output);
         let call =
             |it: &wire::ToolCall| json!({"type": "function", "function": {"name": it.name, "arguments": it.arguments}});

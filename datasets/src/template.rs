@@ -27,7 +27,11 @@ impl Template {
         let scope = Value::from_object(Scope { fields: Arc::clone(fields), has_item: !is_field });
         self.0.render(scope).map_err(|why| match why {
             Unfilled::Undefined => {
-                format!("the prompt uses {}, and the row has only {}", listed(self.0.variables()), listed(fields.names()))
+                format!(
+                    "the prompt uses {}, and the row has only {}",
+                    listed(self.0.variables()),
+                    listed(fields.names())
+                )
             }
             why => why.to_string(),
         })

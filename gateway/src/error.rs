@@ -50,6 +50,11 @@ impl ApiError {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message).retry_after(SOON)
     }
 
+    pub(crate) fn relayed(failure: &upstream::Failure) -> Self {
+        let body = ErrorBody::parse(&failure.body).unwrap_or_default();
+        Self(Box::new(Details { status: failure.status, body, extra: None, retry_after: failure.retry_after }))
+    }
+
     pub(crate) fn about(mut self, field: &str) -> Self {
         self.0.body.param = Some(field.to_owned());
         self

@@ -25,10 +25,22 @@ pub(crate) enum Check {
     Equals(Json),
     EqualsNormalized(Json),
     Near(Quantity, Tolerance),
-    Contains { needle: String, negate: bool },
-    Matches { regex: Regex, negate: bool },
-    Overlaps { items: HashSet<Json>, min_f1: f64 },
-    Transcribes { expected: Transcript, max: f64 },
+    Contains {
+        needle: String,
+        negate: bool,
+    },
+    Matches {
+        regex: Regex,
+        negate: bool,
+    },
+    Overlaps {
+        items: HashSet<Json>,
+        min_f1: f64,
+    },
+    Transcribes {
+        expected: Transcript,
+        max: f64,
+    },
     Resembles(String, Likeness),
     /// With each acceptable answer, if the judge compares.
     Judged(Arc<Judge>, Arc<[Exhibit]>),
@@ -88,7 +100,12 @@ impl Check {
     }
 
     /// It fails only for want of advice.
-    pub(crate) fn grade(&self, subject: Subject<'_>, media: &[Attachment], advice: Advice<'_>) -> Result<Grade, Ungradeable> {
+    pub(crate) fn grade(
+        &self,
+        subject: Subject<'_>,
+        media: &[Attachment],
+        advice: Advice<'_>,
+    ) -> Result<Grade, Ungradeable> {
         // Saying nothing avoids every forbidden word, and must not pass for it.
         let search = |found: bool, negate: bool| if negate { !found && !subject.is_blank() } else { found };
         Ok(all_or_nothing(match self {
@@ -109,7 +126,9 @@ impl Check {
             }
             Self::Resembles(..) if subject.is_blank() => false,
             Self::Resembles(expected, likeness) => {
-                return likeness.grade(expected, &subject.text(), advice.embeddings).ok_or(Ungradeable::EmbeddingFailed);
+                return likeness
+                    .grade(expected, &subject.text(), advice.embeddings)
+                    .ok_or(Ungradeable::EmbeddingFailed);
             }
             // Words about an image are not one.
             Self::Judged(_, expected)

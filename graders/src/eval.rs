@@ -80,7 +80,8 @@ impl Eval {
     pub fn judged_by(mut self, mut lane_fingerprints: Vec<String>) -> Self {
         if !lane_fingerprints.is_empty() {
             lane_fingerprints.sort_unstable();
-            self.fingerprint = short_digest([&self.fingerprint, &*lane_fingerprints.concat()].concat().as_bytes()).into();
+            self.fingerprint =
+                short_digest([&self.fingerprint, &*lane_fingerprints.concat()].concat().as_bytes()).into();
         }
         self
     }

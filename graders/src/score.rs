@@ -154,7 +154,9 @@ impl Eval {
             Turn::Text(checks) => {
                 self.each(checks, |grader, check: &Arc<Check>| match grader.selector.select(reading, trial.fences) {
                     Ok(_) if is_wordless(trial.answer) && check.judged().is_none() => Ok(Grade::ZERO),
-                    Ok(subject) if !trial.forfeit && calls.is_empty() => check.grade(subject, &trial.answer.media, trial.advice),
+                    Ok(subject) if !trial.forfeit && calls.is_empty() => {
+                        check.grade(subject, &trial.answer.media, trial.advice)
+                    }
                     _ => Ok(Grade::ZERO),
                 })
             }
@@ -169,7 +171,11 @@ impl Eval {
     }
 
     /// Over the graders that have a target. All are asked before missing advice fails the whole.
-    fn each<T>(&self, targets: &[Option<T>], grade: impl Fn(&Grader, &T) -> Result<Grade, Ungradeable>) -> Verdicts<'_> {
+    fn each<T>(
+        &self,
+        targets: &[Option<T>],
+        grade: impl Fn(&Grader, &T) -> Result<Grade, Ungradeable>,
+    ) -> Verdicts<'_> {
         let applying = self.graders.iter().zip(targets).filter_map(|(grader, target)| Some((grader, target.as_ref()?)));
         let verdicts: Vec<_> = applying
             .map(|(it, target)| Ok(Verdict { label: &it.label, weight: it.weight, grade: grade(it, target)? }))

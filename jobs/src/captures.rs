@@ -147,5 +147,7 @@ pub(crate) fn can_capture(request: &Request) -> bool {
 }
 
 fn size(answer: &Option<Answer>) -> usize {
-    answer.as_ref().map_or(0, |it| it.text.len() + it.tool_calls.iter().map(|call| call.arguments.len()).sum::<usize>())
+    let Some(Answer { text, tool_calls, media, .. }) = answer else { return 0 };
+    let others = tool_calls.iter().map(|call| call.arguments.len()).chain(media.iter().map(|it| it.url.len()));
+    text.len() + others.sum::<usize>()
 }

@@ -23,11 +23,11 @@ pub enum Patience {
     Retry,
 }
 
-/// Why a judge's lane cannot be shown this. Servers may drop a video in silence, so that has to be declared.
+/// Why a judge's lane cannot be shown this.
 pub fn unseen_by(lane: &Lane, media: Media) -> Option<String> {
-    let accepts = lane.config.as_ref().and_then(|config| config.accepts.as_ref());
+    let is_declared = media != Media::Video || lane.config.as_ref().is_some_and(|config| config.sees_video);
     let kind = media.as_str();
-    (!accepts.map_or(media != Media::Video, |accepts| accepts.contains(&media)))
+    (!lane.accepts(media) || !is_declared)
         .then(|| format!("it has to be shown {kind} input, and its lane's `accepts` does not list \"{kind}\""))
 }
 
@@ -49,7 +49,7 @@ impl Jobs {
                 return Err(failed("its lane is cooling down"));
             }
             let reply = match self.ask(&lane, brief.body(), patience, meter).await? {
-                Err(failure) if failure.fault == Fault::Rejected => {
+                Err(failure) if matches!(failure.fault, Fault::Rejected | Fault::Unfit) => {
                     self.ask(&lane, brief.body_without_schema(), patience, meter).await?
                 }
                 reply => reply,
@@ -73,7 +73,8 @@ impl Jobs {
         patience: Patience,
         meter: &mut (dyn FnMut(Receipt) + Send + Sync),
     ) -> Result<Result<Answer, Box<Failure>>, JudgeError> {
-        let request = Request::parse(Endpoint::Chat, body.into()).map_err(|_| failed("the request for it is nested too deeply"))?;
+        let request = Request::parse(Endpoint::Chat, body.into())
+            .map_err(|_| failed("the request for it is nested too deeply"))?;
         let call = Call { request: &request, headers: &HeaderMap::new(), keep_answer: true, buffers: &self.buffers };
         let (mut backoff, mut limits) = (BACKOFF.into_iter(), 1..=MAX_RATE_LIMIT_WAITS);
         loop {

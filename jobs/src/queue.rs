@@ -49,7 +49,7 @@ impl Queue {
     }
 
     /// Looks again after `delay`, if polling would not be about as prompt.
-    pub(crate) fn expect_in(&mut self, delay: Duration) {
+    pub fn expect_in(&mut self, delay: Duration) {
         if delay < FLEET_POLL_EVERY * 4 {
             self.expected.insert(Instant::now() + delay);
         }

@@ -45,8 +45,7 @@ impl Vectors {
     pub async fn fetch(&mut self, snapshot: &Snapshot, meter: &mut (dyn FnMut(Receipt) + Send)) -> Result<(), Fault> {
         for (name, mut texts) in self.missing.get_mut().clone() {
             texts.retain(|text| !self.known.get(&name).is_some_and(|known| known.contains_key(text)));
-            let lane =
-                snapshot.grader_lane(Some(&*name).filter(|name| !name.is_empty())).map_err(|_| Fault::Denied)?;
+            let lane = snapshot.grader_lane(Some(&*name).filter(|name| !name.is_empty())).map_err(|_| Fault::Denied)?;
             let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
             let mut calls: Vec<&[&str]> = texts.chunks(MAX_TEXTS).collect();
             while let Some(call) = calls.pop() {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use jobs::{Captured, LogId};
 use policy::{Money, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use wire::{Answer, Ending, Endpoint};
+use wire::{Answer, Attachment, Ending, Endpoint};
 
 use crate::Result;
 
@@ -37,6 +38,8 @@ pub struct Output {
     pub text: String,
     /// Each with a `name` and `arguments`.
     pub tool_calls: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Attachment>,
     pub finish_reason: String,
 }
 
@@ -54,7 +57,8 @@ struct Side {
     output: Option<Output>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Log")]
 pub struct ShownEntry {
     id: String,
     object: &'static str,
@@ -74,7 +78,8 @@ pub struct ShownEntry {
     cost: Option<Money>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Disagreement")]
 pub struct ShownDisagreement {
     pub(crate) id: String,
     object: &'static str,
@@ -86,17 +91,19 @@ pub struct ShownDisagreement {
     reference: Option<ShownSide>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Side")]
 struct ShownSide {
     lane_key: Arc<str>,
     #[serde(flatten)]
     output: ShownOutput,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 struct ShownOutput {
     output: Option<String>,
     tool_calls: Option<Vec<Value>>,
+    media: Vec<Attachment>,
     finish_reason: Option<String>,
 }
 
@@ -111,7 +118,7 @@ impl Entry {
             project: key.and_then(|key| key.project.clone()),
             model: request.model().map(Into::into),
             lane: receipt.lane.key.clone(),
-            input: serde_json::from_slice(request.json())?,
+            input: serde_json::from_slice(request.body())?,
             output: receipt.answer.as_ref().map(Output::of),
             latency_seconds: receipt.latency.as_millis() as f64 / 1000.0,
             usage: receipt.usage,
@@ -165,7 +172,8 @@ impl Entry {
 
     /// Roughly, once it is shown.
     pub(crate) fn size(&self) -> usize {
-        self.input.get().len() + self.output.as_ref().map_or(0, |output| output.text.len())
+        self.input.get().len()
+            + self.output.as_ref().map_or(0, |it| it.text.len() + it.media.iter().map(|it| it.url.len()).sum::<usize>())
     }
 }
 
@@ -178,7 +186,12 @@ impl Output {
             Ending::CutOff => "length",
             Ending::Refused => "content_filter",
         };
-        Self { text: answer.text.clone(), tool_calls: calls.collect(), finish_reason: finish_reason.to_owned() }
+        Self {
+            text: answer.text.clone(),
+            tool_calls: calls.collect(),
+            media: answer.media.clone(),
+            finish_reason: finish_reason.to_owned(),
+        }
     }
 }
 
@@ -194,9 +207,10 @@ impl Disagreement {
 
 impl From<Option<Output>> for ShownOutput {
     fn from(output: Option<Output>) -> Self {
-        output.map_or_else(Self::default, |Output { text, tool_calls, finish_reason }| Self {
+        output.map_or_else(Self::default, |Output { text, tool_calls, media, finish_reason }| Self {
             output: Some(text),
             tool_calls: Some(tool_calls).filter(|calls| !calls.is_empty()),
+            media,
             finish_reason: Some(finish_reason),
         })
     }

@@ -51,13 +51,17 @@ impl AddAssign for Usage {
 }
 
 impl From<[u64; 9]> for Usage {
-    fn from([input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h]: [u64; 9]) -> Self {
+    fn from(
+        [input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h]: [u64; 9],
+    ) -> Self {
         Self { input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h }
     }
 }
 
 impl From<Usage> for [u64; 9] {
-    fn from(Usage { input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h }: Usage) -> Self {
+    fn from(
+        Usage { input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h }: Usage,
+    ) -> Self {
         [input, cached, cache_write, output, reasoning, media_input, media_output, units, cache_write_1h]
     }
 }

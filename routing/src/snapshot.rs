@@ -20,6 +20,7 @@ pub struct Snapshot {
     /// By the digest of their secret, so the time a lookup takes says nothing about any secret's bytes.
     callers: HashMap<[u8; 32], Arc<Caller>>,
     anonymous: Option<Arc<Caller>>,
+    sole_org: Option<Arc<str>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,7 +78,9 @@ impl Snapshot {
         }
         let anonymous = (orgs.get(DEFAULT_ORG).filter(|_| config.keys.is_empty()))
             .map(|org| Arc::new(Caller { key: None, org: org.clone(), rate_limit: Arc::default() }));
-        Self { config, lanes, stored_evals, orgs, callers, anonymous }
+        let first_org = config.keys.first().map_or_else(|| DEFAULT_ORG.into(), |key| key.org.clone());
+        let sole_org = config.keys.iter().all(|key| key.org == first_org).then_some(first_org);
+        Self { config, lanes, stored_evals, orgs, callers, anonymous, sole_org }
     }
 
     /// The lane that a grader calls, or what is wrong with its `lane`. Only embeddings have a default.
@@ -86,6 +89,11 @@ impl Snapshot {
         let lane = self.lanes.split(name).map(|_| self.lanes.resolve(name));
         let lane = lane.ok_or("must be `provider:model`, with a configured provider")?;
         lane.price.is_some().then_some(lane).ok_or("has no known price; give it one in the config")
+    }
+
+    /// Then nothing at a provider can be another organization's, whether or not the gateway has seen it.
+    pub fn serves_only(&self, org: &str) -> bool {
+        self.sole_org.as_deref() == Some(org)
     }
 
     pub fn caller(&self, secret: &[u8]) -> Option<&Arc<Caller>> {

@@ -32,6 +32,9 @@ impl Answer {
         if call.is_for_anthropic() {
             return self.anthropic_message(call).to_string().into();
         }
+        if call.is_for_responses() {
+            return self.response(call).to_string().into();
+        }
         let message = match &self.message {
             Message::Text(text) => json!({"role": "assistant", "content": text}),
             Message::ToolCalls(tools) => {
@@ -47,6 +50,9 @@ impl Answer {
     pub(crate) fn events(&self, call: &Call) -> Vec<Bytes> {
         if call.is_for_anthropic() {
             return self.anthropic_events(call);
+        }
+        if call.is_for_responses() {
+            return self.response_events(call);
         }
         let event = |choices, usage| {
             Bytes::from(format!("data: {}\n\n", envelope("chat.completion.chunk", call, choices, usage)))

@@ -21,7 +21,8 @@ impl Reply {
         Self::json(error_envelope(kind, message).to_string()).status(status)
     }
 
-    /// What the model thought first. Only Anthropic's format shows it, with `signed:` and the thought as its signature.
+    /// What the model thought first. Anthropic's format signs it with `signed:` and the thought, and Responses gives it as
+    /// `encrypted_content`.
     pub fn thinking(mut self, thought: impl Into<String>) -> Self {
         if let Content::Answer(answer) = &mut self.content {
             answer.thought = Some(thought.into());
@@ -108,7 +109,8 @@ impl Block {
     }
 
     fn tool_use(index: usize, name: &str, arguments: &str) -> Self {
-        let block = |input: Value| json!({"type": "tool_use", "id": format!("toolu_{index}"), "name": name, "input": input});
+        let block =
+            |input: Value| json!({"type": "tool_use", "id": format!("toolu_{index}"), "name": name, "input": input});
         let fragments = std::iter::once("").chain(arguments.split_inclusive(':'));
         let deltas = fragments.map(|part| json!({"type": "input_json_delta", "partial_json": part})).collect();
         Self { whole: block(serde_json::from_str(arguments).unwrap_or(json!({}))), empty: block(json!({})), deltas }

@@ -65,8 +65,10 @@ impl Call {
     /// The last message's content, or nothing when that is not plain text.
     pub fn prompt(&self) -> String {
         let json = self.json();
-        let last = json["messages"].as_array().and_then(|messages| messages.last());
-        last.and_then(|message| message["content"].as_str()).unwrap_or_default().to_owned()
+        let turns =
+            json.get("messages").or(json.get("input").filter(|_| self.is_for_responses())).unwrap_or(&Value::Null);
+        let last = turns.as_array().and_then(|turns| turns.last()).map_or(turns, |turn| &turn["content"]);
+        last.as_str().unwrap_or_default().to_owned()
     }
 
     /// The name and content of each part of a form, in order. Empty unless the body is a whole form.

@@ -11,6 +11,7 @@ mod delivery;
 mod judge;
 mod provider;
 mod reply;
+mod responses;
 mod server;
 
 pub use batch_api::{BatchApi, BatchScript, Creation};

@@ -28,6 +28,8 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(10);
 
 const INFERENCE: [&str; 5] = ["/completions", "/embeddings", "/moderations", "/images/", "/audio/"];
 
+const STATEFUL: [&str; 3] = ["/v1/responses", "/v1/conversations", "/v1/vector_stores"];
+
 pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 
 pub(crate) struct Server {
@@ -79,7 +81,7 @@ impl Server {
         match (request.method(), request.uri().path()) {
             (&Method::POST, path) if INFERENCE.iter().any(|part| path.contains(part)) => self.chat(request).await,
             (&Method::POST, "/v1/messages") => self.chat(request).await,
-            (_, path) if path.starts_with("/v1/vector_stores") => self.chat(request).await,
+            (_, path) if STATEFUL.iter().any(|start| path.starts_with(start)) => self.chat(request).await,
             (&Method::GET, "/health") => json_response(StatusCode::OK, &json!({"status": "ok"})),
             (&Method::GET, "/v1/models") => {
                 let model = json!({"id": "simulated", "object": "model", "created": 0, "owned_by": "simulated"});

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use store::{Expect, Page, Transaction};
 
 use crate::Sweeps;
@@ -67,18 +67,52 @@ pub(crate) struct Dataset {
     bytes: u64,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Dataset")]
+pub struct ShownDataset {
+    /// Null for a dry run.
+    id: Option<String>,
+    object: &'static str,
+    name: Option<String>,
+    source_format: Option<SourceFormat>,
+    created_at: u64,
+    item_count: usize,
+    row_count: usize,
+    expected_output_count: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CreatedDataset {
+    #[serde(flatten)]
+    dataset: ShownDataset,
+    skipped_assertions: Vec<SkippedAssertion>,
+    skipped_assertion_count: usize,
+    /// Logs that match, and cannot be sent again.
+    skipped_log_count: usize,
+    dry_run: bool,
+    /// The first rows, for a dry run.
+    preview: Option<Vec<Item>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct SkippedAssertion {
+    index: Option<usize>,
+    reason: String,
+}
+
 impl Dataset {
-    fn json(&self) -> Value {
-        json!({
-            "id": self.id,
-            "object": "dataset",
-            "name": self.name,
-            "source_format": self.source_format,
-            "created_at": self.created_at.seconds(),
-            "item_count": self.items,
-            "row_count": self.items,
-            "expected_output_count": self.with_expected_output,
-        })
+    fn shown(self) -> ShownDataset {
+        ShownDataset {
+            id: Some(self.id),
+            object: "dataset",
+            name: self.name,
+            source_format: self.source_format,
+            created_at: self.created_at.seconds(),
+            item_count: self.items,
+            row_count: self.items,
+            expected_output_count: self.with_expected_output,
+        }
     }
 }
 
@@ -100,7 +134,7 @@ impl NewDataset {
 }
 
 impl Sweeps {
-    pub async fn create_dataset(&self, org: &str, mut new: NewDataset) -> Result<Value> {
+    pub async fn create_dataset(&self, org: &str, mut new: NewDataset) -> Result<CreatedDataset> {
         let sources = [new.items.is_some(), new.import.is_some(), new.file_id.is_some(), new.from_logs.is_some()];
         if sources.into_iter().filter(|it| *it).count() != 1 {
             return Err(Error::invalid(
@@ -127,22 +161,24 @@ impl Sweeps {
         let dataset =
             Dataset { id: new_id("ds_"), name, source_format, created_at, items, with_expected_output, bytes };
 
-        let mut shown = dataset.json();
-        let skipped = imported.skipped_assertions.iter().map(|it| json!({ "index": it.row, "reason": it.cause }));
-        shown["skipped_assertions"] = skipped.collect();
-        shown["skipped_assertion_count"] = imported.skipped_assertion_count.into();
-        shown["skipped_log_count"] = skipped_logs.into();
-        if dry_run {
-            (shown["id"], shown["dry_run"]) = (Value::Null, true.into());
-            let first = serde_json::Deserializer::from_slice(&blob).into_iter::<Value>().take(PREVIEW_ROWS);
-            shown["preview"] = first.map_while(std::result::Result::ok).collect();
-        } else {
+        let first = || serde_json::Deserializer::from_slice(&blob).into_iter().take(PREVIEW_ROWS);
+        let preview = dry_run.then(|| first().map_while(std::result::Result::ok).collect());
+        if !dry_run {
             self.batches.files.new_folder(org, DATASETS, &dataset.id).await?.put(ITEMS, blob.into()).await?;
             let mut transaction = Transaction::new(org);
             transaction.put(DATASETS, &dataset.id, encode(&dataset)?, Expect::Absent, None);
             self.jobs.store.commit(&transaction).await?;
         }
-        Ok(shown)
+        let (mut dataset, skipped) = (dataset.shown(), imported.skipped_assertions.into_iter());
+        dataset.id.take_if(|_| dry_run);
+        Ok(CreatedDataset {
+            dataset,
+            skipped_assertions: skipped.map(|it| SkippedAssertion { index: it.row, reason: it.cause }).collect(),
+            skipped_assertion_count: imported.skipped_assertion_count,
+            skipped_log_count: skipped_logs,
+            dry_run,
+            preview,
+        })
     }
 
     async fn import(&self, org: &str, new: NewDataset) -> Result<Contents> {
@@ -171,15 +207,15 @@ impl Sweeps {
         Ok(bytes)
     }
 
-    pub async fn get_dataset(&self, org: &str, id: &str) -> Result<Value> {
-        Ok(self.dataset(org, id).await?.json())
+    pub async fn get_dataset(&self, org: &str, id: &str) -> Result<ShownDataset> {
+        Ok(self.dataset(org, id).await?.shown())
     }
 
     /// Newest first.
-    pub async fn list_datasets(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<Value>> {
+    pub async fn list_datasets(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<ShownDataset>> {
         let page = Page { after, limit: limit + 1, descending: true, prefix: None };
         let records = self.jobs.store.list(org, DATASETS, page).await?.into_iter();
-        let shown = records.map(|record| Ok((record.id, serde_json::from_slice::<Dataset>(&record.value)?.json())));
+        let shown = records.map(|record| Ok((record.id, serde_json::from_slice::<Dataset>(&record.value)?.shown())));
         Ok(List::new(shown.collect::<Result<_>>()?, limit))
     }
 
@@ -213,8 +249,8 @@ impl Sweeps {
             (load::<Dataset>(&self.jobs.store, org, DATASETS, name).await?.map(|it| it.0.id), None);
         while found.is_none() {
             let page = self.list_datasets(org, after, 1000).await?;
-            let id = |dataset: &Value| dataset["id"].as_str().map(str::to_owned);
-            found = page.data.iter().find(|dataset| dataset["name"] == name).and_then(id);
+            let id = |dataset: &ShownDataset| dataset.id.clone();
+            found = page.data.iter().find(|dataset| dataset.name.as_deref() == Some(name)).and_then(id);
             after = page.data.last().and_then(id);
             if !page.has_more {
                 break;

@@ -5,7 +5,7 @@ use logs::{Entry, Filter, Output};
 use policy::Rate;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-use wire::{Delivery, Endpoint, Preset, Request, Target};
+use wire::{Attachment, Delivery, Endpoint, Preset, Request, Target};
 
 use crate::Sweeps;
 use crate::dataset::Contents;
@@ -70,16 +70,31 @@ impl Sweeps {
     }
 }
 
-/// `None` for a request that cannot be sent again as a chat, or whose tools could have side effects at the provider.
+/// `None` for a request that cannot be sent again by a sweep, or whose tools could have side effects at the provider.
 fn row(entry: Entry) -> Option<Item> {
     let Entry { id, endpoint, input, output, lane, latency_seconds, cost, .. } = entry;
     let request = Request::parse(endpoint, String::from(Box::<str>::from(input)).into()).ok()?;
-    let as_chat = request.outgoing(&Target::new("", &[], &Preset::COMPATIBLE), Delivery::Mirror).ok();
-    let as_chat = as_chat.filter(|it| it.endpoint == Endpoint::Chat && !request.uses_provider_tools())?;
-    let input: Box<RawValue> = serde_json::from_slice(&as_chat.body.to_vec()).ok()?;
+    let again = |request: Request| {
+        let sent = request.outgoing(&Target::new("", &[], &Preset::COMPATIBLE), Delivery::Mirror).ok()?;
+        Some(sent.body.to_vec()).filter(|_| !request.uses_provider_tools())
+    };
+    let input: Box<RawValue> = if endpoint == Endpoint::ImageGenerations {
+        let mut fields: Map<String, Value> = serde_json::from_slice(&again(request)?).ok()?;
+        let prompt = fields.remove("prompt")?;
+        fields.insert("input".to_owned(), prompt);
+        to_raw_value(&fields).ok()?
+    } else {
+        serde_json::from_slice(&again(request.as_chat()?)?).ok()?
+    };
 
-    let Output { text, tool_calls, finish_reason } = output?;
-    let output = to_raw_value(&json!({ "role": "assistant", "content": text, "tool_calls": tool_calls })).ok()?;
+    let Output { text, tool_calls, media, finish_reason } = output?;
+    let words = (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
+    let content = if media.is_empty() {
+        json!(text)
+    } else {
+        words.into_iter().chain(media.iter().map(Attachment::part)).collect()
+    };
+    let output = to_raw_value(&json!({ "role": "assistant", "content": content, "tool_calls": tool_calls })).ok()?;
     let (model, latency_seconds) = (Some(lane.to_string()), Some(latency_seconds));
     let baseline = Baseline { model, output, finish_reason: Some(finish_reason), latency_seconds, cost };
     Item::answered(id.to_string(), input, baseline).ok()

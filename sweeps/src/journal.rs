@@ -117,7 +117,11 @@ impl Answered {
             transcript.read_completion(self.body.get().as_bytes()).ok().map(|()| transcript)
         };
         let mut transcript = read(Endpoint::Chat).or_else(|| read(Endpoint::ImageGenerations)).unwrap_or_default();
-        Completion { answer: transcript.take_answer(), usage: transcript.usage().unwrap_or_default(), model: transcript.model() }
+        Completion {
+            answer: transcript.take_answer(),
+            usage: transcript.usage().unwrap_or_default(),
+            model: transcript.model(),
+        }
     }
 
     pub(crate) fn latency(&self) -> Option<Duration> {

@@ -17,11 +17,14 @@ mod plan;
 mod reuse;
 mod scorecard;
 mod service;
+mod shown;
 mod sweep;
 
-pub use dataset::NewDataset;
+pub use dataset::{CreatedDataset, NewDataset, ShownDataset};
 pub use error::Error;
 pub use items::{RowPage, RowQuery};
 pub use outcomes::RowFilter;
 pub use plan::NewSweep;
+pub use scorecard::Scorecard;
 pub use service::Sweeps;
+pub use shown::{Created, ShownSweep};

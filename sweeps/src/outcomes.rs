@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use batches::Folder;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::sweep::{Cell, Sweep};
 /// For so many sweeps, the latest to be filtered.
 const REMEMBERED: usize = 16;
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RowFilter {
     /// An answer did not pass, or its call failed.

@@ -6,10 +6,10 @@ use batches::records::load;
 use batches::{Batch, Batches, List};
 use jobs::Jobs;
 use logs::Logs;
-use serde_json::Value;
 use store::Page;
 use tokio::sync::Semaphore;
 
+use crate::ShownSweep;
 use crate::error::Result;
 use crate::marking::Desks;
 use crate::outcomes::Outcomes;
@@ -35,13 +35,13 @@ impl Sweeps {
         Arc::new(Self { jobs, batches, logs, turns: Semaphore::new(MAX_TURNS), outcomes: Outcomes::default(), desks })
     }
 
-    pub async fn get(&self, org: &str, id: &str) -> Result<Value> {
+    pub async fn get(&self, org: &str, id: &str) -> Result<ShownSweep> {
         let (sweep, batch, listing) = self.load(org, id).await?;
-        Ok(sweep.json(&batch, &listing))
+        Ok(sweep.shown(&batch, &listing))
     }
 
     /// Newest first.
-    pub async fn list(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<Value>> {
+    pub async fn list(&self, org: &str, after: Option<String>, limit: usize) -> Result<List<ShownSweep>> {
         let mut found = Vec::new();
         for record in
             self.jobs.store.list(org, SWEEPS, Page { after, limit: limit + 1, descending: true, prefix: None }).await?
@@ -51,9 +51,9 @@ impl Sweeps {
         Ok(List::new(found, limit))
     }
 
-    pub async fn cancel(&self, org: &str, id: &str) -> Result<Value> {
+    pub async fn cancel(&self, org: &str, id: &str) -> Result<ShownSweep> {
         let (sweep, batch, listing) = self.load(org, id).await?;
-        Ok(sweep.json(&self.batches.cancel(org, &batch.id).await?, &listing))
+        Ok(sweep.shown(&self.batches.cancel(org, &batch.id).await?, &listing))
     }
 
     pub(crate) async fn load(&self, org: &str, id: &str) -> Result<(Sweep, Batch, Listing)> {

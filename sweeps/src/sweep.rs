@@ -7,7 +7,7 @@ use config::EvalDefinition;
 use datasets::Item;
 use policy::Money;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::lines::JsonLines;
 
@@ -127,40 +127,6 @@ impl Sweep {
 
     pub(crate) fn rows_from(&self, folder: &Folder, offset: u64) -> JsonLines {
         JsonLines::new(folder, ROWS, offset..self.rows_bytes)
-    }
-
-    /// What a dry run shows too.
-    pub(crate) fn terms(&self) -> Value {
-        json!({
-            "object": "sweep",
-            "dataset_id": self.dataset_id,
-            "eval_id": self.eval_id,
-            "endpoint": self.endpoint.url(),
-            "lanes": Vec::from_iter(self.lanes.iter().filter(|lane| !lane.reference_only).map(|lane| &lane.key)),
-            "reference": self.reference_key(),
-            "baseline": self.baseline_key(),
-            "row_count": self.rows,
-            "repeated_row_count": self.repeated_rows,
-            "item_count": self.lanes.iter().map(|lane| lane.items).sum::<u32>(),
-            "sample_size": self.screen.then_some(self.rows),
-            "promoted_from": self.promoted_from,
-            "publish": self.publish,
-            "warnings": self.warnings,
-        })
-    }
-
-    pub(crate) fn json(&self, batch: &Batch, listing: &Listing) -> Value {
-        let (mut shown, mut of_batch) = (self.terms(), json!(batch.shown()));
-        let shared = "quote_id status created_at expires_at request_counts actual_cost control_plane_fee billed_cost";
-        shared.split(' ').for_each(|name| shown[name] = of_batch[name].take());
-        shown["id"] = json!(self.id);
-        shown["batch_id"] = json!(batch.id);
-        let cause = if self.is_diagnosis { "alarm" } else { "renewal" };
-        shown["started_by"] =
-            json!(batch.terms.sponsor.as_ref().map(|it| json!({ "route": it.route, "cause": cause })));
-        shown["final"] = batch.status.has_ended().into();
-        shown["estimated_cost"] = json!(listing.estimated_cost);
-        shown
     }
 }
 

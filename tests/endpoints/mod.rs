@@ -36,8 +36,8 @@ fn events(events: impl IntoIterator<Item = Value>) -> Reply {
 fn as_openai(call: &Call) -> Reply {
     let whole = |body: Value| Reply::json(body.to_string());
     match call.uri.path().trim_start_matches("/v1/") {
-        // With numbers, like the providers that ignore `encoding_format`. A line of a batch has no path.
-        "embeddings" | "/" => whole(json!({
+        // With numbers, like the providers that ignore `encoding_format`.
+        "embeddings" => whole(json!({
             "object": "list", "model": "embed", "usage": {"prompt_tokens": 1000, "total_tokens": 1000},
             "data": [{"object": "embedding", "index": 0, "embedding": [0.5, -2, 1e3]}],
         })),

@@ -23,11 +23,13 @@ fn critic(call: &Call) -> Reply {
 
 #[tokio::test]
 async fn a_sweep_makes_images_for_a_judge_to_score() {
-    let (models, gateway) = plain(&(judged_by(CRITERIA) + PAINTERS + "evals.same.prompt = 'Draw {{item.input}}'")).await;
+    let (models, gateway) =
+        plain(&(judged_by(CRITERIA) + PAINTERS + "evals.same.prompt = 'Draw {{item.input}}'")).await;
     models.set("judge", critic);
     models.set("painter", |_| image(GOOD));
     models.set("sketcher", |call| image(if call.json()["prompt"] == "Draw a cat" { GOOD } else { BAD }));
-    let dataset = gateway.dataset(vec![json!({"input": {"input": "a cat", "size": "256x256"}}), json!({"input": "a dog"})]).await;
+    let dataset =
+        gateway.dataset(vec![json!({"input": {"input": "a cat", "size": "256x256"}}), json!({"input": "a dog"})]).await;
     let sweep = json!({"lanes": ["sim:painter", "sim:sketcher"], "endpoint": GENERATIONS});
     let scorecard = gateway.sweep(&dataset, sweep.clone()).await;
 
@@ -37,7 +39,10 @@ async fn a_sweep_makes_images_for_a_judge_to_score() {
     assert!(models.calls_to("painter").iter().any(|call| call.uri.path() == GENERATIONS && call.json() == asked));
     let media = json!([{"kind": "image", "url": format!("data:image/jpeg;base64,{BAD}")}]);
     assert_eq!(lane(&gateway.sweep_items(&scorecard, "").await[1], "sim:sketcher")["media"], media);
-    assert_eq!(fields(lane(&gateway.sweep(&dataset, sweep).await, "sim:sketcher"), "score reused_item_count"), json!([0.5, 2]));
+    assert_eq!(
+        fields(lane(&gateway.sweep(&dataset, sweep).await, "sim:sketcher"), "score reused_item_count"),
+        json!([0.5, 2])
+    );
 
     let selected = gateway.try_sweep(&dataset, json!({"lanes": ["auto:cheapest_2"], "endpoint": GENERATIONS})).await;
     assert_eq!(selected.error().1["param"], "lanes");

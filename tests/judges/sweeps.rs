@@ -10,7 +10,8 @@ fn row_judged(call: &Call) -> usize {
 
 #[tokio::test]
 async fn judges_share_an_eval_give_their_reasons_and_are_paid_for_apart() {
-    let labeler = "{ kind = 'model_labeler', lane = 'sim:judge', criteria = { direct = 'It answers.', kind = 'It is kind.' } }";
+    let labeler =
+        "{ kind = 'model_labeler', lane = 'sim:judge', criteria = { direct = 'It answers.', kind = 'It is kind.' } }";
     let (models, gateway) = plain(&judged_by(&format!("{SCORER}, {labeler}"))).await;
     models.set("judge", fair);
     models.set("cheap", right_if(|row| row % 2 == 0));
@@ -113,7 +114,8 @@ async fn a_sweep_is_refused_if_only_its_judge_breaks_the_budget_or_would_see_res
     let refused = gateway.try_sweep(&gateway.dataset(rows(0..100)).await, json!({"lanes": [CHEAP]})).await;
     assert_eq!(refused.error().1["code"], "budget_exceeded");
 
-    let (dataset, mut sweep) = (gateway.dataset(rows(0..2)).await, json!({"lanes": [CHEAP], "privacy_tier": "restricted"}));
+    let (dataset, mut sweep) =
+        (gateway.dataset(rows(0..2)).await, json!({"lanes": [CHEAP], "privacy_tier": "restricted"}));
     gateway.try_sweep(&dataset, sweep.clone()).await.assert_error(400, "judge_not_allowed");
     assert!(models.calls().is_empty());
     sweep["allow_judges"] = json!([JUDGE]);
@@ -125,7 +127,8 @@ async fn a_killed_sweep_keeps_its_verdicts_and_asks_only_for_the_rest() {
     let (models, mut gateway) = plain(&judged_by(SCORER)).await;
     models.set("judge", |call| if row_judged(call) < 10 { fair(call) } else { Reply::hang() });
     let sweep = gateway.start_sweep(&gateway.dataset(rows(0..30)).await, json!({"lanes": [CHEAP]})).await;
-    let progress = async || fields(lane(&gateway.preview(&sweep).await, CHEAP), "status finished_item_count sample_size");
+    let progress =
+        async || fields(lane(&gateway.preview(&sweep).await, CHEAP), "status finished_item_count sample_size");
     eventually("the judge is behind", async || progress().await == json!(["in_progress", 30, 10])).await;
     gateway.stop(Signal::KILL).await;
     models.set("judge", fair);
@@ -144,7 +147,8 @@ async fn a_cancel_stops_the_judging_and_publishes_nothing() {
     let held = latch.clone();
     models.set("judge", move |call| fair(call).after(held.opened()));
     let sweep = gateway.start_sweep(&gateway.dataset(rows(0..300)).await, json!({"lanes": [CHEAP]})).await;
-    eventually("all are answered", async || lane(&gateway.preview(&sweep).await, CHEAP)["finished_item_count"] == 300).await;
+    eventually("all are answered", async || lane(&gateway.preview(&sweep).await, CHEAP)["finished_item_count"] == 300)
+        .await;
     gateway.post(&format!("/v1/sweeps/{sweep}/cancel"), "").await.ok();
     latch.open();
 

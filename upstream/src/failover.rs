@@ -1,11 +1,14 @@
 //! Hands a request from lane to lane until one begins to answer.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
+use policy::Timestamp;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
-use wire::Defect;
+use wire::responses::{Session, Token};
+use wire::{Defect, Endpoint};
 
 use crate::attempt::{Begun, attempt};
 use crate::meter::{Errand, Tab};
@@ -23,8 +26,13 @@ pub async fn dispatch<'a, M: Meter>(
 ) -> (&'a Arc<Lane>, Result<Reply<M>, Box<Failure>>) {
     let mut tab = Tab::new(meter);
     let mut now = Instant::now();
-    let mut rota =
-        Rota { first_choices: first_choices.iter(), last_resort: Some(last_resort), attempts: 0, cooling: None, refusal: None };
+    let mut rota = Rota {
+        first_choices: first_choices.iter(),
+        last_resort: Some(last_resort),
+        attempts: 0,
+        cooling: None,
+        refusal: None,
+    };
     let mut skipped = Skipped::default();
     let mut lane = rota.next(now).unwrap_or(last_resort);
     // Of a lane that was called, which says more than that a later one was unfit.
@@ -95,6 +103,15 @@ pub async fn consult(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) -> Res
 
 /// One call for a batch, whose outcome never changes who serves a client.
 pub async fn call_for_batch(lane: &Arc<Lane>, call: Call<'_>, meter: impl Meter) -> Result<Whole, Box<Failure>> {
+    let named = (call.request.endpoint() == Endpoint::Responses).then(|| {
+        // Nothing is kept under this id, so it need be no secret.
+        let token = Token::new(
+            Timestamp::from_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64),
+            fastrand::u128(..).to_be_bytes(),
+        );
+        call.request.clone().in_session(Session { token, ..Session::default() })
+    });
+    let call = Call { request: named.as_ref().unwrap_or(call.request), ..call };
     match attempt(lane, call, Errand::Batch, &mut Tab::new(meter), Instant::now()).await? {
         Begun::Whole(whole) => Ok(whole),
         Begun::Stream { .. } => Err(Failure::from_defect(lane, Defect::Malformed)),

@@ -1,8 +1,8 @@
 //! Providers and lanes, with everything that a call needs prepared in advance.
 
 use std::num::NonZeroU32;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use config::catalogue::Kind;
@@ -12,7 +12,9 @@ use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use policy::{Discount, Money, Price};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use wire::{Ability, LoopState, Media, ServiceTier, BatchApi, Delivery, Endpoint, ModelVersion, Outgoing, Preset, Target, Unfit};
+use wire::{
+    Ability, BatchApi, Delivery, Endpoint, LoopState, Media, ModelVersion, Outgoing, Preset, ServiceTier, Target, Unfit,
+};
 
 use crate::health::Health;
 use crate::{Cooling, Origin, SetupError};
@@ -67,8 +69,15 @@ impl Provider {
             key.set_sensitive(true);
             headers.insert(auth.header, key);
         }
-        let paths = Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, protocol.path(*it))).collect::<Option<_>>();
+        let paths =
+            Endpoint::ALL.iter().map(|it| endpoint(&config.base_url, protocol.path(*it))).collect::<Option<_>>();
         Ok(Self { config, origin, paths: paths.ok_or(SetupError::Address)?, headers })
+    }
+
+    fn target(&self, lane: &Arc<str>, model: &str, params: &[(String, String)]) -> Target {
+        let mut target = Target::new(model, params, self.config.preset);
+        (target.lane, target.has_responses) = (lane.clone(), self.config.responses);
+        target
     }
 
     pub(crate) fn post<B>(&self, endpoint: Endpoint, body: B, forwarded: &HeaderMap) -> Request<B> {
@@ -109,7 +118,7 @@ impl Lane {
     /// Keeps the health of the lane that it replaces, unless the operator has changed where or how it is called.
     pub fn configured(config: Arc<config::Lane>, provider: Arc<Provider>, replaced: Option<&Self>) -> Self {
         let mut lane = Self {
-            target: Target::new(&config.model, &config.params, provider.config.preset),
+            target: provider.target(&config.key, &config.model, &config.params),
             deadlines: config.deadlines,
             ..Self::new(config.key.clone(), &config.model, provider, Some(config.price.clone()))
         };
@@ -134,6 +143,7 @@ impl Lane {
         let printable = key.replace(|character| !matches!(character, ' '..='~'), "?");
         Self {
             header: HeaderValue::try_from(printable).unwrap_or(HeaderValue::from_static("?")),
+            target: provider.target(&key, model, &[]),
             key,
             config: None,
             chats: !matches!(
@@ -142,7 +152,6 @@ impl Lane {
             ) && price.as_ref().is_none_or(|price| price.per_unit == Money::ZERO),
             price,
             tier_prices: Default::default(),
-            target: Target::new(model, &[], provider.config.preset),
             deadlines: provider.config.deadlines,
             health: Arc::default(),
             shadow_health: Arc::default(),
@@ -184,6 +193,16 @@ impl Lane {
         request.outgoing(&self.target, Delivery::AsAsked)
     }
 
+    /// Whether it gets Responses requests as they are.
+    pub fn speaks_responses(&self) -> bool {
+        self.target.speaks_responses()
+    }
+
+    /// Whether it could be sent a copy of this request, for grading.
+    pub fn can_mirror(&self, request: &wire::Request) -> bool {
+        request.outgoing(&self.target, Delivery::Mirror).is_ok()
+    }
+
     pub fn accepts(&self, media: Media) -> bool {
         !self.target.lacks.has(Ability::Input(media))
     }
@@ -206,7 +225,7 @@ impl Lane {
     }
 
     /// The price at the tier that an answer reported, or else at the lane's own, and whether it is a guess.
-    pub(crate) fn price_at(&self, reported: Option<ServiceTier>) -> Option<(&Price, bool)> {
+    pub fn price_at(&self, reported: Option<ServiceTier>) -> Option<(&Price, bool)> {
         let (own, tier) = (self.price.as_ref()?, reported.unwrap_or_else(|| self.tier()));
         if tier == ServiceTier::Standard && tier == self.tier() {
             return Some((own, false));

@@ -127,6 +127,10 @@ impl<M: Meter> Tab<M> {
 
     fn settle(&mut self, call: OpenCall, outcome: Outcome, now: Instant) -> Option<Money> {
         let transcript = &mut self.reader.transcript;
+        if transcript.is_deferred() {
+            // It gets its receipt when it ends.
+            return None;
+        }
         let billed = match outcome {
             Outcome::Answered => true,
             Outcome::Abandoned | Outcome::Failed(Fault::Timeout | Fault::Overloaded, _) => self.sent,

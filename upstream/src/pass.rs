@@ -1,9 +1,10 @@
 //! Passes any request to a provider, and its response back, with both bodies streamed.
 
+use std::convert::Infallible;
 use std::pin::pin;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, Response};
 use tokio::sync::mpsc;
@@ -14,6 +15,7 @@ use crate::net::RequestBody;
 use crate::transfer::patiently;
 use crate::{Download, Failure, NetError, Provider, headers};
 
+const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 pub struct Passed<'a> {
@@ -67,6 +69,31 @@ impl Provider {
         (*response.status_mut(), *response.headers_mut()) = (head.status, headers::relayed(&head.headers));
         copy(&head.headers, response.headers_mut());
         Ok(Ok(response))
+    }
+}
+
+impl Provider {
+    /// [`Self::pass`], for a body that is at hand.
+    pub async fn call(
+        &self,
+        (method, path): (Method, &str),
+        client: &HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Download>, Box<Failure>> {
+        let passed = Passed { method, path, headers: client, length: Some(body.len() as u64) };
+        let Ok(answered) = self.pass(passed, stream::iter([Ok::<_, Infallible>(body)])).await;
+        answered
+    }
+
+    /// The whole of an answer that [`Self::call`] has begun.
+    pub async fn read(&self, download: Download) -> Result<Bytes, Box<Failure>> {
+        let body = patiently(download.whole(MAX_ANSWER_BYTES)).await.and_then(|read| read);
+        body.map(Bytes::from).map_err(|error| Failure::from_net(self, &error))
+    }
+
+    /// For an answer that was read and makes no sense.
+    pub fn malformed(&self) -> Box<Failure> {
+        Failure::from_defect(self, wire::Defect::Malformed)
     }
 }
 

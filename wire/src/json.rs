@@ -167,3 +167,11 @@ pub(crate) fn each_text(content: &[u8], mut visit: impl FnMut(&str)) -> Scan {
         })
     })
 }
+
+/// The JSON text of an object's member, unless that is missing or null.
+pub(crate) fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut found = None;
+    let visit =
+        |value: &mut Reader<'a>, key: Key<'a>| value.prose().map(|raw| found = found.or(key.is(name).then_some(raw)));
+    Reader::new(object).members(visit).ok().and(found).filter(|raw| *raw != b"null")
+}

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Media {
     Image,
@@ -15,7 +16,7 @@ pub enum Media {
 }
 
 /// An image or a video in an answer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct Attachment {
     pub kind: Media,
     /// On the web, or a data URL. The gateway never fetches it.
@@ -34,7 +35,8 @@ impl Attachment {
     pub(crate) fn encoded_image(base64: &str) -> Option<Self> {
         let formats = [("iVBOR", "png"), ("/9j/", "jpeg"), ("UklGR", "webp"), ("R0lGO", "gif")];
         let format = formats.iter().find(|(start, _)| base64.starts_with(start)).map_or("png", |(_, name)| name);
-        (!base64.is_empty()).then(|| Self { kind: Media::Image, url: format!("data:image/{format};base64,{base64}").into() })
+        (!base64.is_empty())
+            .then(|| Self { kind: Media::Image, url: format!("data:image/{format};base64,{base64}").into() })
     }
 
     /// The `image_url` and `video_url` parts of a JSON list. Anything else has none.
@@ -42,7 +44,7 @@ impl Attachment {
         let parts: Option<Vec<Value>> = parts.starts_with(b"[").then(|| serde_json::from_slice(parts).ok()).flatten();
         let read = |part: &Value| {
             let name = part["type"].as_str()?;
-            let kind = Media::of_part(name).filter(|kind| matches!(kind, Media::Image | Media::Video))?;
+            let kind = Media::of_part(name.as_bytes()).filter(|kind| matches!(kind, Media::Image | Media::Video))?;
             Self::new(kind, part[name].as_str().or(part[name]["url"].as_str())?)
         };
         parts.iter().flatten().filter_map(read).collect()

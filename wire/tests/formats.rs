@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failing helper fails its test")]
 
 use bytes::Bytes;
+use lanekeeper_wire::responses::{SealKey, Session, Stamp};
 use lanekeeper_wire::{Answer, Ending, Endpoint, ErrorBody, GateFields, Preset, RequestError, ToolCall};
 use lanekeeper_wire::{Defect, Delivery, ReplyReader, Request, StreamEnd, Target, Transcript};
 use policy::Usage;
@@ -61,8 +62,12 @@ fn relay(bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
 
 fn relay_as(endpoint: Endpoint, bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
     let mut reader = ReplyReader::new(Transcript::new(endpoint));
-    reader.transcript.keep_answer();
     reader.hides_usage = true;
+    read_with(reader, bytes, cuts)
+}
+
+fn read_with(mut reader: ReplyReader, bytes: &[u8], cuts: &[usize]) -> (Vec<u8>, StreamEnd, Transcript) {
+    reader.transcript.keep_answer();
     let bounds: Vec<usize> = [0].iter().chain(cuts).chain(&[bytes.len()]).copied().collect();
     let chunks = bounds.windows(2).map(|pair| Some(Bytes::copy_from_slice(&bytes[pair[0]..pair[1]])));
     let mut relayed = Vec::new();
@@ -140,7 +145,10 @@ proptest! {
 #[test]
 fn a_stream_cut_at_any_byte_is_relayed_and_read_alike() {
     let call = ToolCall { name: "f".to_owned(), arguments: r#"{"a":1}"#.to_owned() };
-    let answer = Answer { text: "日本語 🙂\n".to_owned(), tool_calls: vec![call], ending: Ending::CutOff, ..Answer::default() };
+    let answer =
+        Answer {
+            text: "日本語 🙂\n".to_owned(), tool_calls: vec![call], ending: Ending::CutOff, ..Answer::default()
+        };
     for newline in ["\n", "\r\n"] {
         let (bytes, without_usage) =
             (stream(&EVENTS, newline), stream(&[&EVENTS[..5], &EVENTS[6..]].concat(), newline));
@@ -216,4 +224,91 @@ fn a_clients_words_quoted_in_an_error_are_not_taken_for_its_cause() {
     };
     assert!(cause("Your credit balance is too low to access the API").is_some());
     assert_eq!(cause("Unknown parameter: 'Your credit balance is too low'"), None);
+}
+
+/// Each format that is translated or mended: the client's endpoint, the preset, and the provider's events.
+fn translated_streams() -> [(Endpoint, &'static str, Vec<u8>); 6] {
+    let events =
+        |all: &[&str]| all.iter().flat_map(|data| ["data: ", data, "\r\n\r\n"]).collect::<String>().into_bytes();
+    let anthropic = events(&[
+        r#"{"type":"message_start","message":{"id":"m","model":"c","usage":{"input_tokens":36,"output_tokens":1}}}"#,
+        r#"{"type":"content_block_start","content_block":{"type":"thinking","thinking":"é"}}"#,
+        r#"{"type":"content_block_start","content_block":{"type":"text","text":""}}"#,
+        r#"{"type":"content_block_delta","delta":{"type":"text_delta","text":"日本語 🙂\n"}}"#,
+        r#"{"type":"content_block_start","content_block":{"type":"tool_use","id":"t","name":"f","input":{}}}"#,
+        r#"{"type":"content_block_delta","delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}}"#,
+        r#"{"type":"message_delta","delta":{"stop_reason":"max_tokens"},"usage":{"output_tokens":700}}"#,
+        r#"{"type":"message_stop"}"#,
+    ]);
+    let output = r#"[{"id":"m","type":"message","content":[{"text":"日本語 🙂\n"}]},{"type":"function_call","name":"f","arguments":"{\"a\":1}"}]"#;
+    let ending =
+        r#""incomplete_details":{"reason":"max_output_tokens"},"usage":{"input_tokens":36,"output_tokens":700}"#;
+    let responses = events(&[
+        r#"{"type":"response.created","response":{"id":"r","output":[]}}"#,
+        r#"{"type":"response.output_text.delta","item_id":"m","delta":"日本語 🙂\n"}"#,
+        &format!(r#"{{"type":"response.incomplete","response":{{"id":"r","output":{output},{ending}}}}}"#),
+    ]);
+    let chat = stream(&EVENTS, "\n");
+    [
+        (Endpoint::Chat, "anthropic", anthropic.clone()),
+        (Endpoint::Chat, "gemini", chat.clone()),
+        (Endpoint::Chat, "azure", chat.clone()),
+        (Endpoint::Responses, "openai", responses),
+        (Endpoint::Responses, "mistral", chat),
+        (Endpoint::Responses, "anthropic", anthropic),
+    ]
+}
+
+/// What the client gets, without the time that some formats are stamped with, and what was read from it.
+fn translate(
+    endpoint: Endpoint,
+    preset: &str,
+    bytes: &[u8],
+    cuts: &[usize],
+) -> (String, StreamEnd, Option<Usage>, Option<Answer>) {
+    let turns = if endpoint == Endpoint::Chat { "messages" } else { "input" };
+    let body = json!({"stream": true, turns: [{"role": "user", "content": "a"}]});
+    let stamp = Some(Stamp { key: SealKey::new(1, b"secret").into(), org: "org".into(), thread: 2 });
+    let request =
+        Request::parse(endpoint, body.to_string().into()).unwrap().in_session(Session { stamp, ..Session::default() });
+    let reader =
+        request.outgoing(&Target::new("a:b", &[], Preset::named(preset).unwrap()), Delivery::AsAsked).unwrap().reader;
+    let (relayed, end, mut transcript) = read_with(reader, bytes, cuts);
+    let relayed = String::from_utf8_lossy(&relayed);
+    let undated = relayed.split("\"created\":").map(|rest| rest.trim_start_matches(|it: char| it.is_ascii_digit()));
+    (undated.collect(), end, transcript.usage(), transcript.take_answer())
+}
+
+#[test]
+fn a_translated_stream_cut_at_any_byte_is_relayed_and_read_alike() {
+    for (endpoint, preset, bytes) in translated_streams() {
+        let whole @ (_, end, usage, answer) = &translate(endpoint, preset, &bytes, &[]);
+        let Answer { text, tool_calls, ending, .. } = answer.clone().unwrap();
+        assert_eq!((end, usage.map(|it| (it.input, it.output))), (&Ok(()), Some((36, 700))), "{preset}");
+        assert_eq!(
+            (&*text, &*tool_calls[0].arguments, ending),
+            ("日本語 🙂\n", r#"{"a":1}"#, Ending::CutOff),
+            "{preset}"
+        );
+        let every_byte: Vec<usize> = (1..bytes.len()).collect();
+        for cuts in every_byte.chunks(1).chain([&every_byte[..]]) {
+            assert_eq!(&translate(endpoint, preset, &bytes, cuts), whole, "{preset} {cuts:?}");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 1024, ..Default::default() })]
+
+    #[test]
+    fn a_mangled_translated_stream_ends_the_same_however_it_is_cut(
+        (endpoint, preset, bytes) in select(translated_streams().to_vec()).prop_flat_map(|(a, b, bytes)| (Just(a), Just(b), mangled(bytes))),
+        cuts: [Index; 5],
+    ) {
+        let mut cuts = cuts.map(|cut| cut.index(bytes.len()));
+        cuts.sort_unstable();
+        let (whole, cut) = (translate(endpoint, preset, &bytes, &[]), translate(endpoint, preset, &bytes, &cuts));
+        prop_assert_eq!(whole.1.is_ok(), cut.1.is_ok());
+        prop_assert!(whole.1.is_err() || (whole.2, whole.3) == (cut.2, cut.3));
+    }
 }

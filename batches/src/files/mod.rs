@@ -137,7 +137,7 @@ impl Files {
     /// A gateway that serves one organization has no foreign files, and its clients may have given theirs to the
     /// provider directly.
     pub(crate) async fn foreign_file(&self, org: &str, mut ids: Vec<String>) -> Result<Option<String>> {
-        if ids.is_empty() || self.jobs.snapshot.load().config.keys.iter().all(|key| &*key.org == org) {
+        if ids.is_empty() || self.jobs.snapshot.load().serves_only(org) {
             return Ok(None);
         }
         ids.sort_unstable();

@@ -189,7 +189,8 @@ impl Collector<'_> {
             let content = self.lane.provider.batch_results(file).await?.into_stream().err_into::<ApiError>();
             let mut lines = LineReader::new(Box::pin(content));
             while let Some(line) = lines.next().await? {
-                let Some(ProviderLine { custom_id, response }) = line.text.and_then(|it| self.open.carrier.read(it)) else {
+                let Some(ProviderLine { custom_id, response }) = line.text.and_then(|it| self.open.carrier.read(it))
+                else {
                     continue;
                 };
                 // A line that only says that it was not run leaves its item among the leftovers.

@@ -303,7 +303,9 @@ impl Unit {
                 });
                 lane.provider.create_batch(&body).await
             }
-            Carrier::Inline(tag) => lane.provider.create_inline_batch(bytes, self.content(run, lane, api, Some(*tag))).await,
+            Carrier::Inline(tag) => {
+                lane.provider.create_inline_batch(bytes, self.content(run, lane, api, Some(*tag))).await
+            }
         };
         let mut saver = saver.lock().await;
         match created {

@@ -165,7 +165,10 @@ impl<'a> Probe<'a> {
 
     fn price_of(self, usage: &Usage) -> Option<PriceCalculation> {
         let request = PriceRequest::new(self.model, usage).with_provider_id(self.provider).with_timestamp(self.time);
-        let request = match self.context { Some((key, value)) => request.with_price_context(key, value), None => request };
+        let request = match self.context {
+            Some((key, value)) => request.with_price_context(key, value),
+            None => request,
+        };
         Calculator::bundled().calculate(&request).ok()
     }
 

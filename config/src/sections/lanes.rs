@@ -14,7 +14,20 @@ use crate::{Lane, Provider, Tariff, catalogue};
 
 const MAX_KEY_BYTES: usize = 256;
 
-const KEYS: &[&str] = &["price", "flex_price", "priority_price", "model", "params", "version", "accepts", "tools", "structured_output", "context", "first_byte_timeout", "idle_timeout"];
+const KEYS: &[&str] = &[
+    "price",
+    "flex_price",
+    "priority_price",
+    "model",
+    "params",
+    "version",
+    "accepts",
+    "tools",
+    "structured_output",
+    "context",
+    "first_byte_timeout",
+    "idle_timeout",
+];
 
 /// Request fields that belong to the client.
 const CLIENT_FIELDS: [&str; 4] = ["model", "messages", "stream", "stream_options"];
@@ -45,7 +58,9 @@ impl<'a> Lanes<'a> {
             let deadlines = answer_deadlines(&table, provider.deadlines)?;
             let usual = lane(key, provider, model, params, version, tariff);
             let context = table.optional("context", |node| node.integer(1..=1_000_000_000))?.or(usual.context);
-            lanes.add(Lane { deadlines, context, lacks: lacks(&table, usual.lacks)?, ..usual });
+            let lacks = lacks(&table, usual.lacks)?;
+            let sees_video = node.get("accepts").is_some() && !lacks.has(Ability::Input(Media::Video));
+            lanes.add(Lane { deadlines, context, lacks, sees_video, ..usual });
         }
         Ok(lanes)
     }
@@ -126,6 +141,7 @@ fn lane(
         tariff: Tariff { tier, ..tariff },
         deadlines: provider.deadlines,
         lacks: provider.preset.dialect.lacks,
+        sees_video: false,
         context: catalogue::context(provider, model),
     }
 }

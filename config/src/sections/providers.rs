@@ -26,6 +26,7 @@ const KEYS: &[&str] = &[
     "first_byte_timeout",
     "idle_timeout",
     "batch",
+    "responses",
     "execution_fee",
 ];
 
@@ -68,6 +69,7 @@ fn provider(name: Arc<str>, table: &Table<'_>, context: &mut Context<'_>) -> Res
         deadlines: answer_deadlines(table, Deadlines { connect, ..Deadlines::default() })?,
         batch: table
             .optional("batch", |node| node.choice(&[("native", BatchMode::Native), ("calls", BatchMode::Calls)]))?,
+        responses: table.optional("responses", Node::boolean)?.unwrap_or(preset.speaks_responses),
         execution_fee: table.optional("execution_fee", Node::money)?.unwrap_or_default(),
     })
 }

@@ -72,8 +72,19 @@ fn tls(node: &Node<'_>, context: &mut Context<'_>) -> Result<Tls> {
 }
 
 pub(crate) fn store(root: &Table<'_>, context: &mut Context<'_>) -> Result<Store> {
-    let table =
-        root.section("store", &["dir", "redis_url", "redis_url_env", "redis_ca_file", "sync_interval", "files_url"])?;
+    let table = root.section(
+        "store",
+        &[
+            "dir",
+            "redis_url",
+            "redis_url_env",
+            "redis_ca_file",
+            "sync_interval",
+            "files_url",
+            "keep_responses",
+            "kept_bytes_per_day",
+        ],
+    )?;
     table.at_most_one("redis_url", "redis_url_env")?;
     let direct = table.optional("redis_url", |node| redis_url(node, node.text()?.trim()))?;
     let from_env =
@@ -93,6 +104,8 @@ pub(crate) fn store(root: &Table<'_>, context: &mut Context<'_>) -> Result<Store
         redis_ca_file,
         sync_interval: sync_interval.unwrap_or(Duration::from_secs(1)),
         files_url: table.optional("files_url", files_url)?,
+        keep_responses: table.optional("keep_responses", Node::timeout)?.unwrap_or(Duration::from_hours(30 * 24)),
+        kept_bytes_per_day: table.optional("kept_bytes_per_day", |node| node.size(0..=1 << 40))?.unwrap_or(64 << 20),
     })
 }
 

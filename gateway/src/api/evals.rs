@@ -40,7 +40,8 @@ pub(super) async fn create(
         return Err(ApiError::invalid("graders", format!("An eval is limited to {MAX_EVAL_BYTES} bytes.")));
     }
     let snapshot = api.jobs.snapshot.load_full();
-    let has_lane = |it: &GraderSpec| it.kind == GraderKind::EmbeddingSimilarity || it.kind.is_judge() && it.lane.is_some();
+    let has_lane =
+        |it: &GraderSpec| it.kind == GraderKind::EmbeddingSimilarity || it.kind.is_judge() && it.lane.is_some();
     for (index, grader) in new.graders.iter_mut().enumerate().filter(|(_, it)| has_lane(it)) {
         let field = format!("graders[{index}].lane");
         let lane = snapshot.grader_lane(grader.lane.as_deref());

@@ -13,6 +13,7 @@ mod logs;
 mod openapi;
 mod passthrough;
 mod price;
+mod responses;
 mod routes;
 mod scorecards;
 mod sweeps;
@@ -27,25 +28,25 @@ use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use jobs::Jobs;
 use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use crate::error::ApiError;
 use crate::server;
 pub(crate) use catalogue::{Catalogue, CatalogueEntry};
 use extract::Member;
-use openapi::{Routes, delete, get, post};
+use openapi::{Routes, delete, get, gives_object, post};
 
 const BYTES: &str = "application/octet-stream";
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Answer<T = Value> = Result<axum::Json<T>, ApiError>;
+type Answer<T> = Result<axum::Json<T>, ApiError>;
 
 #[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) batches: Arc<::batches::Batches>,
     pub(crate) logs: Arc<::logs::Logs>,
+    pub(crate) responses: Arc<::responses::Responses>,
     pub(crate) sweeps: Arc<::sweeps::Sweeps>,
     pub(crate) state: Arc<server::State>,
 }
@@ -73,12 +74,26 @@ fn routes() -> Routes {
         .route("/v1/events", get(events::list, "List events"))
         .route("/v1/history", get(history::get, "Get the scores of a route's lanes over time"))
         .route("/v1/keys", get(keys::list, "List the organization's keys"))
-        .route("/v1/logs", get(logs::list, "List captured requests").and(logs::takes_filter).and(logs::takes_page))
-        .route("/v1/logs", delete(logs::delete_all, "Delete captured requests").and(logs::takes_filter))
+        .route("/v1/logs", get(logs::list, "List captured requests"))
+        .route("/v1/logs", delete(logs::delete_all, "Delete captured requests"))
         .route("/v1/logs/{id}", get(logs::get, "Get a captured request"))
         .route("/v1/logs/{id}", delete(logs::delete, "Delete a captured request"))
         .route("/v1/routes/{name}/disagreements", get(logs::disagreements, "List captured answers that failed"))
         .route("/v1/usage", get(usage::list, "Get usage and spend"))
+        .route("/v1/responses/{id}", get(responses::call, "Get a response").and(gives_object))
+        .route("/v1/responses/{id}", delete(responses::call, "Delete a response").and(gives_object))
+        .route("/v1/responses/{id}/cancel", post(responses::call, "Cancel a background response").and(gives_object))
+        .route("/v1/responses/{id}/input_items", get(responses::call, "List a response's input").and(gives_object))
+        .route("/v1/responses/input_tokens", post(responses::call, "Count an input's tokens").and(gives_object).and(responses::takes_object))
+        .route("/v1/responses/compact", post(responses::call, "Compact an input").and(gives_object).and(responses::takes_object))
+        .route("/v1/conversations", post(responses::call, "Create a conversation").and(gives_object).and(responses::takes_object))
+        .route("/v1/conversations/{id}", get(responses::call, "Get a conversation").and(gives_object))
+        .route("/v1/conversations/{id}", post(responses::call, "Update a conversation").and(gives_object).and(responses::takes_object))
+        .route("/v1/conversations/{id}", delete(responses::call, "Delete a conversation").and(gives_object))
+        .route("/v1/conversations/{id}/items", get(responses::call, "List its items").and(gives_object))
+        .route("/v1/conversations/{id}/items", post(responses::call, "Add items").and(gives_object).and(responses::takes_object))
+        .route("/v1/conversations/{id}/items/{item}", get(responses::call, "Get an item").and(gives_object))
+        .route("/v1/conversations/{id}/items/{item}", delete(responses::call, "Delete an item").and(gives_object))
         .route("/v1/files", get(files::list, "List files"))
         .route("/v1/files", post(files::create, "Upload a file").and(files::takes_file))
         .route("/v1/files/{id}", get(files::get, "Get a file"))
@@ -106,11 +121,24 @@ fn routes() -> Routes {
         .route("/v1/sweeps/{id}/scorecard", get(sweeps::scorecard, "Get each lane's score, cost and latency"))
         .route("/v1/sweeps/{id}/items", get(sweeps::items, "List each row with every lane's answer"))
         .route("/metrics", get(metrics, "Get metrics for Prometheus").and(|it| it.answer_of_type(OPENMETRICS)))
-        .route("/openapi.json", get(openapi::document, "Get this description").and(openapi::gives_object))
+        .route("/openapi.json", get(openapi::document, "Get this description").and(gives_object))
 }
 
 async fn metrics(State(api): State<Api>, Member(caller): Member) -> Response {
     ([(CONTENT_TYPE, OPENMETRICS)], api.jobs.render_metrics(&caller.org)).into_response()
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Paging {
+    after: Option<String>,
+    limit: Option<usize>,
+}
+
+impl Paging {
+    fn limit(&self) -> Result<usize, ApiError> {
+        page_limit(self.limit, 100, 1000)
+    }
 }
 
 fn page_limit(given: Option<usize>, default: usize, most: usize) -> Result<usize, ApiError> {

@@ -2,23 +2,33 @@
 
 use axum::Json;
 use axum::extract::State;
-use policy::{Point, Rules};
-use routing::{EvalGate, Refusal, iso_time};
-use serde_json::{Value, json};
+use policy::Rules;
+use routing::{EvalGate, Refusal};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::extract::{Admin, Path, Query};
+use super::history::LaneHistory;
 use super::terms::Terms;
 use super::{Answer, Api};
 use crate::error::ApiError;
 
-pub(super) const HISTORY_POINTS: usize = 200;
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "EvalScorecard")]
+pub(super) struct Scorecard {
+    object: &'static str,
+    eval_id: String,
+    eval_gate: EvalGate,
+    history: Vec<LaneHistory>,
+    warnings: Vec<String>,
+}
 
 pub(super) async fn get(
     State(api): State<Api>,
     Admin(caller): Admin,
     Path(id): Path,
     Query(terms): Query<Terms>,
-) -> Answer {
+) -> Answer<Scorecard> {
     let caller = api.with_latest_evals(&caller).await;
     let org = &caller.org;
     let eval = org.evals.get(&*id).ok_or_else(|| ApiError::not_found("eval", &id))?;
@@ -35,17 +45,7 @@ pub(super) async fn get(
         routes().map(|route| api.jobs.shadow.route_findings(route)).chain([api.jobs.shadow.eval_findings(eval)]);
     let (obstacles, warnings): (Vec<_>, Vec<_>) = findings.map(|found| (found.obstacle, found.warnings)).unzip();
     obstacles.iter().flatten().take(1).for_each(|obstacle| eval_gate.explain(obstacle));
-    let history = lanes.iter().filter_map(|lane| {
-        let points = api.jobs.scorecards.history(&org.name, &eval.log(lane)?, rules, HISTORY_POINTS);
-        (!points.is_empty())
-            .then(|| json!({ "lane_key": lane.key, "points": Vec::from_iter(points.iter().map(point)) }))
-    });
-    let history = Vec::from_iter(history);
-    Ok(Json(
-        json!({ "object": "scorecard", "eval_id": id, "eval_gate": eval_gate, "history": history, "warnings": warnings.concat() }),
-    ))
-}
-
-pub(super) fn point(Point { at, score, score_lower_bound, sample_size, status }: &Point) -> Value {
-    json!({ "at": iso_time(*at), "score": score, "score_lower_bound": score_lower_bound, "sample_size": sample_size, "status": status })
+    let history = lanes.iter().filter_map(|lane| Some(api.history(&org.name, &lane.key, &eval.log(lane)?, rules)));
+    let history = history.filter(|lane| !lane.points.is_empty()).collect();
+    Ok(Json(Scorecard { object: "scorecard", eval_id: id, eval_gate, history, warnings: warnings.concat() }))
 }

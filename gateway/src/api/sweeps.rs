@@ -5,22 +5,17 @@ use batches::List;
 use http::HeaderMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use sweeps::{NewDataset, NewSweep, RowFilter, RowPage, RowQuery};
+use serde_json::json;
+use sweeps::{
+    Created, CreatedDataset, NewDataset, NewSweep, RowFilter, RowPage, RowQuery, Scorecard, ShownDataset, ShownSweep,
+};
 
 use super::extract::{Admin, Json, Path, Query};
 use super::terms::Terms;
-use super::{Answer, Api, page_limit};
+use super::{Answer, Api, Deleted, Paging, page_limit};
 use crate::error::ApiError;
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Paging {
-    after: Option<String>,
-    limit: Option<usize>,
-}
-
-#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RowParameters {
     after: Option<String>,
@@ -32,17 +27,11 @@ pub(super) struct RowParameters {
     lane: Option<String>,
 }
 
-impl Paging {
-    fn limit(&self) -> Result<usize, ApiError> {
-        page_limit(self.limit, 100, 1000)
-    }
-}
-
 pub(super) async fn create_dataset(
     State(api): State<Api>,
     Admin(caller): Admin,
     Json(new): Json<NewDataset>,
-) -> Answer {
+) -> Answer<CreatedDataset> {
     Ok(axum::Json(api.sweeps.create_dataset(&caller.org.name, new).await?))
 }
 
@@ -50,17 +39,17 @@ pub(super) async fn list_datasets(
     State(api): State<Api>,
     Admin(caller): Admin,
     Query(page): Query<Paging>,
-) -> Answer<List<Value>> {
+) -> Answer<List<ShownDataset>> {
     Ok(axum::Json(api.sweeps.list_datasets(&caller.org.name, page.after.clone(), page.limit()?).await?))
 }
 
-pub(super) async fn get_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+pub(super) async fn get_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<ShownDataset> {
     Ok(axum::Json(api.sweeps.get_dataset(&caller.org.name, &id).await?))
 }
 
-pub(super) async fn delete_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+pub(super) async fn delete_dataset(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<Deleted> {
     api.sweeps.delete_dataset(&caller.org.name, &id).await?;
-    Ok(axum::Json(json!({ "id": id, "object": "dataset", "deleted": true })))
+    Ok(axum::Json(Deleted::new("dataset", id)))
 }
 
 pub(super) async fn dataset_items(
@@ -77,7 +66,7 @@ pub(super) async fn create(
     Admin(caller): Admin,
     headers: HeaderMap,
     Json(new): Json<NewSweep>,
-) -> Answer {
+) -> Answer<Created> {
     let caller = api.payer(caller, new.key.as_deref())?;
     let caller = api.with_latest_evals(&caller).await;
     Ok(axum::Json(api.sweeps.create(&caller, new, super::batches::repeat(&headers)).await?))
@@ -87,15 +76,15 @@ pub(super) async fn list(
     State(api): State<Api>,
     Admin(caller): Admin,
     Query(page): Query<Paging>,
-) -> Answer<List<Value>> {
+) -> Answer<List<ShownSweep>> {
     Ok(axum::Json(api.sweeps.list(&caller.org.name, page.after.clone(), page.limit()?).await?))
 }
 
-pub(super) async fn get(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+pub(super) async fn get(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<ShownSweep> {
     Ok(axum::Json(api.sweeps.get(&caller.org.name, &id).await?))
 }
 
-pub(super) async fn cancel(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer {
+pub(super) async fn cancel(State(api): State<Api>, Admin(caller): Admin, Path(id): Path) -> Answer<ShownSweep> {
     Ok(axum::Json(api.sweeps.cancel(&caller.org.name, &id).await?))
 }
 
@@ -104,7 +93,7 @@ pub(super) async fn scorecard(
     Admin(caller): Admin,
     Path(id): Path,
     Query(terms): Query<Terms>,
-) -> Answer {
+) -> Answer<Scorecard> {
     let rules = |eval_id: &str| {
         let route = caller.org.routes().iter().find(|route| &*route.eval.config.id == eval_id);
         terms.rules(route.map(|route| route.config.rules))

@@ -9,8 +9,7 @@ use jiff::civil::Date;
 use jobs::UsageRow;
 use policy::Money;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use super::extract::{Member, Query};
 use super::{Answer, Api};
@@ -36,7 +35,23 @@ pub(super) struct Filter {
     group_by: Option<String>,
 }
 
-pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(filter): Query<Filter>) -> Answer {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Usage {
+    object: &'static str,
+    from: String,
+    to: String,
+    data: Vec<UsageRow>,
+    cost: Money,
+    monthly_budget: Option<Money>,
+    /// What is neither spent nor reserved this month. Only an admin sees it.
+    budget_left: Option<Money>,
+}
+
+pub(super) async fn list(
+    State(api): State<Api>,
+    Member(caller): Member,
+    Query(filter): Query<Filter>,
+) -> Answer<Usage> {
     let today = || jobs::day(jobs::now()).parse().unwrap_or(Date::MAX);
     let to = filter.to.unwrap_or_else(today);
     let from = filter.from.unwrap_or(to.first_of_month());
@@ -73,11 +88,9 @@ pub(super) async fn list(State(api): State<Api>, Member(caller): Member, Query(f
     }
     let rows: Vec<UsageRow> = groups.into_values().collect();
     let cost: Money = rows.iter().map(|row| row.cost).sum();
-    let budget = caller.org.monthly_budget;
-    let mut list =
-        json!({ "object": "list", "from": from, "to": to, "data": rows, "cost": cost, "monthly_budget": budget });
-    list["budget_left"] = json!(if caller.is_admin() { api.jobs.ledger.budget_left(&caller.org).await? } else { None });
-    Ok(Json(list))
+    let budget_left = if caller.is_admin() { api.jobs.ledger.budget_left(&caller.org).await? } else { None };
+    let (from, to, monthly_budget) = (from.to_string(), to.to_string(), caller.org.monthly_budget);
+    Ok(Json(Usage { object: "list", from, to, data: rows, cost, monthly_budget, budget_left }))
 }
 
 fn add_to_group(groups: &mut BTreeMap<Vec<Option<String>>, UsageRow>, mut row: UsageRow, kept: &[&str]) {

@@ -3,17 +3,16 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use batches::Files;
 use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use jobs::{Jobs, RequestMeter, RequestSpan};
-use routing::{Ask, Caller, Selection};
+use routing::{Ask, Caller, Refusal, Selection};
 use upstream::{Call, Failure, Reply, Whole};
 use wire::Endpoint;
 
 use super::response::Body;
-use super::{access, body, upload};
+use super::{Proxy, access, body, upload};
 use crate::error::{ApiError, JSON, error_response};
 
 const LANE: HeaderName = HeaderName::from_static("x-lanekeeper-lane");
@@ -21,8 +20,7 @@ const GATE: HeaderName = HeaderName::from_static("x-lanekeeper-gate");
 const COST: HeaderName = HeaderName::from_static("x-lanekeeper-cost");
 
 pub(super) async fn complete(
-    jobs: &Arc<Jobs>,
-    files: &Files,
+    Proxy { jobs, batches, responses, .. }: &Proxy,
     endpoint: Endpoint,
     request: Request<Incoming>,
     peer: IpAddr,
@@ -45,21 +43,26 @@ pub(super) async fn complete(
         (wire::Request::parse(endpoint, body::read_body(incoming, limits, &jobs.buffers).await?)?, None)
     };
     let file_ids = request.file_ids();
-    if !file_ids.is_empty() {
+    let names_files = !file_ids.is_empty();
+    if names_files {
         // Boxed so that the usual request does not carry room for reading the store.
-        Box::pin(files.check_owner(&caller.org.name, file_ids)).await?;
+        Box::pin(batches.files.check_owner(&caller.org.name, file_ids)).await?;
     }
-    let model = request.model();
-    let ask = Ask {
-        endpoint,
-        model: model.as_deref(),
-        fields: request.gate(),
-        headers: &headers,
-        instructions: &|| request.instructions(),
+    let (request, mut selection) = if endpoint == Endpoint::Responses {
+        let resolved = Box::pin(responses.resolve(&caller, request)).await?;
+        let mut selection = select(jobs, &caller, &resolved.request, &headers).await?;
+        (responses.open(resolved, &mut selection)?, selection)
+    } else {
+        let selection = select(jobs, &caller, &request, &headers).await?;
+        (request, selection)
     };
-    let mut selection = jobs.select(&caller, &ask).await?;
-    let skipped = selection.suit(&request, ask.fields.is_some());
-    let Selection { first_choices, last_resort, account, mirrors, restricted } = selection;
+    let mut skipped = selection.suit(&request);
+    if request.session().is_none_or(|session| session.home.is_none())
+        && (names_files || request.provider_state().is_some())
+    {
+        selection.stay_at(&jobs.snapshot.load().config.default_provider.name, &request, &mut skipped);
+    }
+    let Selection { first_choices, last_resort, account, mirrors, restricted, .. } = selection;
 
     let promise = account.promise.clone();
     let mut meter = RequestMeter::new(jobs.clone(), account, span.cloned());
@@ -75,6 +78,16 @@ pub(super) async fn complete(
     response.headers_mut().insert(LANE, lane.header.clone());
     response.headers_mut().insert(GATE, HeaderValue::from_static(promise.gate(lane).as_str()));
     Ok(response)
+}
+
+async fn select(
+    jobs: &Arc<Jobs>,
+    caller: &Arc<Caller>,
+    request: &wire::Request,
+    headers: &HeaderMap,
+) -> Result<Selection, Refusal> {
+    let (endpoint, model, instructions) = (request.endpoint(), request.model(), &|| request.instructions());
+    jobs.select(caller, &Ask { endpoint, model: model.as_deref(), fields: request.gate(), headers, instructions }).await
 }
 
 /// The checks that need no body.

@@ -36,6 +36,7 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub(crate) struct Proxy {
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) batches: Arc<Batches>,
+    pub(crate) responses: Arc<responses::Responses>,
     pub(crate) state: Arc<State>,
     pub(crate) api: Router,
     /// Reports and uploads run apart from the workers, so that they never delay an answer.
@@ -59,16 +60,12 @@ impl Proxy {
     pub(crate) async fn handle(&self, request: Request<Incoming>, peer: IpAddr) -> Response<Body> {
         let mut span = None;
         let mut response = match (request.method(), request.uri().path()) {
-            (&Method::POST, path)
-                if let Some(endpoint) = Endpoint::at(path).filter(|it| *it != Endpoint::Responses) =>
-            {
+            (&Method::POST, path) if let Some(endpoint) = Endpoint::at(path) => {
                 span = self.jobs.tracer.as_ref().and_then(|tracer| tracer.begin(request.headers(), endpoint.url()));
-                inference::complete(&self.jobs, &self.batches.files, endpoint, request, peer, span.as_ref())
-                    .await
-                    .unwrap_or_else(|error| {
-                        self.jobs.metrics.refused(error.status().as_u16());
-                        error.response().map(Body::whole)
-                    })
+                inference::complete(self, endpoint, request, peer, span.as_ref()).await.unwrap_or_else(|error| {
+                    self.jobs.metrics.refused(error.status().as_u16());
+                    error.response().map(Body::whole)
+                })
             }
             (&Method::GET | &Method::HEAD, "/healthz") => self.probe(true),
             (&Method::GET | &Method::HEAD, "/readyz") => self.probe(!self.state.is_draining()),

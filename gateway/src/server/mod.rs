@@ -15,6 +15,7 @@ use config::Config;
 use jobs::{Jobs, Setup};
 use logs::Logs;
 use pingora_runtime::NoStealRuntime;
+use responses::Responses;
 use routing::Snapshot;
 use secrecy::ExposeSecret;
 use store::{Store, StoreError};
@@ -35,6 +36,7 @@ pub(crate) struct Server {
     pub(crate) jobs: Arc<Jobs>,
     batches: Arc<Batches>,
     logs: Arc<Logs>,
+    responses: Arc<Responses>,
     pub(crate) state: Arc<State>,
     listener: Listener,
     /// Dropping these ends their threads.
@@ -97,17 +99,26 @@ impl Server {
         let sweeps = Sweeps::new(jobs.clone(), batches.clone(), logs.clone());
         batches.start(Some(sweeps.clone()));
         jobs.spawn(sweeps.clone().keep_checking());
+        let responses = Responses::start(jobs.clone()).await?;
         let api = api::router(api::Api {
             jobs: jobs.clone(),
             batches: batches.clone(),
             logs: logs.clone(),
+            responses: responses.clone(),
             sweeps,
             state: state.clone(),
         });
-        let proxy = Proxy { jobs: jobs.clone(), batches: batches.clone(), state: state.clone(), api, api_runtime };
+        let proxy = Proxy {
+            jobs: jobs.clone(),
+            batches: batches.clone(),
+            responses: responses.clone(),
+            state: state.clone(),
+            api,
+            api_runtime,
+        };
         let listener = Listener::start(socket, proxy, workers, limits)?;
         tracing::info!(%address, workers = settings.workers, store = jobs.store.health().engine, "listening");
-        Ok(Self { address, jobs, batches, logs, state, listener, _threads: threads })
+        Ok(Self { address, jobs, batches, logs, responses, state, listener, _threads: threads })
     }
 
     /// Fails the readiness probe, goes on accepting for `drain_delay`, and waits for open requests.
@@ -126,6 +137,7 @@ impl Server {
         self.listener.close().await;
         self.batches.shut_down().await;
         self.jobs.shut_down().await;
+        self.responses.shut_down().await;
         if let Err(error) = self.logs.flush().await {
             tracing::warn!(%error, "stopping with captured requests that could not be stored");
         }

@@ -1,7 +1,7 @@
 //! What was asked, as a judge is shown it.
 
 use serde_json::Value;
-use wire::{Delivery, Endpoint, Media, Preset, Request, Target};
+use wire::{Media, Request};
 
 #[derive(Debug, Default)]
 pub struct Case {
@@ -16,11 +16,9 @@ pub struct Case {
 impl Case {
     /// Of live traffic.
     pub fn of(request: &Request) -> Self {
-        let (endpoint, target) = (request.endpoint(), Target::new("", &[], &Preset::COMPATIBLE));
         // A judge's lane is sent attachments in chat's form.
-        let as_chat = (endpoint == Endpoint::Responses).then(|| request.outgoing(&target, Delivery::Mirror).ok());
-        let mut case = as_chat.flatten().map_or_else(|| Self::new(request.body()), |it| Self::new(&it.body.to_vec()));
-        if endpoint.makes_images() {
+        let mut case = Self::new(request.as_chat().as_ref().unwrap_or(request).body());
+        if request.endpoint().makes_images() {
             case.attachments.extend(request.source_images().iter().map(|image| (image.kind, image.part())));
         }
         case
@@ -33,7 +31,9 @@ impl Case {
         let mut sections = Vec::new();
         for (name, heading) in [("tools", "tools on offer"), ("response_format", "format asked for")] {
             // An image's or a transcript's format is a word, and says nothing of what is wanted.
-            sections.extend(take(name).filter(|value| !value.is_string()).map(|value| (heading.to_owned(), value.to_string())));
+            sections.extend(
+                take(name).filter(|value| !value.is_string()).map(|value| (heading.to_owned(), value.to_string())),
+            );
         }
         sections.extend(take("instructions").map(|text| ("system".to_owned(), case.words(text))));
         match ["messages", "input", "prompt"].into_iter().find_map(take) {
@@ -55,9 +55,11 @@ impl Case {
     fn turn(&mut self, mut turn: Value) -> (String, String) {
         let Some(role) = turn["role"].as_str().map(str::to_owned) else { return ("item".to_owned(), self.words(turn)) };
         let said = self.words(turn.get_mut("content").map(Value::take).unwrap_or_default());
-        let calls = turn["tool_calls"].as_array().into_iter().flatten().map(|call| call.get("function").unwrap_or(call));
+        let calls =
+            turn["tool_calls"].as_array().into_iter().flatten().map(|call| call.get("function").unwrap_or(call));
         let calls = calls.chain(turn.get("function_call").filter(|call| !call.is_null()));
-        let lines = [said].into_iter().filter(|said| !said.is_empty()).chain(calls.map(|call| format!("(calls {call})")));
+        let lines =
+            [said].into_iter().filter(|said| !said.is_empty()).chain(calls.map(|call| format!("(calls {call})")));
         (role, Vec::from_iter(lines).join("\n"))
     }
 
@@ -66,14 +68,16 @@ impl Case {
             Value::Null => String::new(),
             Value::String(text) => text,
             Value::Array(parts) => Vec::from_iter(parts.into_iter().map(|part| self.words(part))).join("\n"),
-            part => match (part["type"].as_str().and_then(Media::of_part), part["text"].as_str()) {
-                (Some(kind), _) => {
-                    self.attachments.push((kind, part));
-                    format!("(attached {})", kind.as_str())
+            part => {
+                match (part["type"].as_str().and_then(|kind| Media::of_part(kind.as_bytes())), part["text"].as_str()) {
+                    (Some(kind), _) => {
+                        self.attachments.push((kind, part));
+                        format!("(attached {})", kind.as_str())
+                    }
+                    (None, Some(text)) => text.to_owned(),
+                    (None, None) => part.to_string(),
                 }
-                (None, Some(text)) => text.to_owned(),
-                (None, None) => part.to_string(),
-            },
+            }
         }
     }
 }

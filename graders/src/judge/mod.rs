@@ -11,6 +11,7 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use policy::Usage;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cause, EvalError, GraderKind, GraderSpec, Template};
@@ -40,7 +41,7 @@ const SHOW_ANSWER: &str = "The answer to grade:\n{{ sample.output }}";
 /// The one criterion of a judge that names none.
 const OVERALL: &str = "overall";
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(untagged, expecting = "criteria: text, a list of texts, or names that each have a text")]
 pub enum Criteria {
     One(String),
@@ -78,12 +79,15 @@ struct Criterion {
 impl Judge {
     pub(crate) fn new(grader: usize, spec: &GraderSpec) -> Result<Self, EvalError> {
         let lane = spec.lane.clone().ok_or(Cause::Missing(spec.kind).at("lane"))?;
-        let (is_scorer, has_own_prompt) = (spec.kind == GraderKind::ModelScorer, spec.system.is_some() || spec.user.is_some());
+        let (is_scorer, has_own_prompt) =
+            (spec.kind == GraderKind::ModelScorer, spec.system.is_some() || spec.user.is_some());
         let written: Vec<(&str, &str)> = match &spec.criteria {
             Some(Criteria::One(text)) => vec![(text, text)],
             Some(Criteria::Listed(texts)) => texts.iter().map(|text| (&**text, &**text)).collect(),
             Some(Criteria::Named(texts)) => texts.iter().map(|(name, text)| (&**name, &**text)).collect(),
-            None if has_own_prompt => vec![(OVERALL, "The answer as a whole, by the instructions that you were given.")],
+            None if has_own_prompt => {
+                vec![(OVERALL, "The answer as a whole, by the instructions that you were given.")]
+            }
             None if is_scorer => RUBRIC.into(),
             None => return Err(Cause::NoCriteria.at("criteria")),
         };

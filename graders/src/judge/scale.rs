@@ -41,7 +41,8 @@ impl Scale {
             }
             return Ok(Self::Score { low, high, passes_at });
         }
-        let (all, passing) = (labels.unwrap_or_default(), passing_labels.ok_or(Cause::Missing(kind).at("passing_labels"))?);
+        let (all, passing) =
+            (labels.unwrap_or_default(), passing_labels.ok_or(Cause::Missing(kind).at("passing_labels"))?);
         Cause::check_limit(all.len(), MAX_LABELS, "labels").map_err(|cause| cause.at("labels"))?;
         let is_sound = |(at, label): (usize, &String)| {
             (1..=MAX_LABEL_BYTES).contains(&label.trim().len()) && position(&all, label) == Some(at)
@@ -49,7 +50,8 @@ impl Scale {
         if all.len() < 2 || !all.iter().enumerate().all(is_sound) {
             return Err(Cause::MustBe("two or more different labels, of up to 256 bytes").at("labels"));
         }
-        if passing.is_empty() || !passing.iter().all(|it| all.contains(it)) || all.iter().all(|it| passing.contains(it)) {
+        if passing.is_empty() || !passing.iter().all(|it| all.contains(it)) || all.iter().all(|it| passing.contains(it))
+        {
             return Err(Cause::MustBe("some of `labels`, but not all").at("passing_labels"));
         }
         Ok(Self::Labels { all, passing })

@@ -1,6 +1,7 @@
 //! Reading a judge's reply. Anything but a whole verdict is an error, and never a score.
 
 use policy::Grade;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wire::{Answer, Ending};
@@ -10,7 +11,7 @@ use crate::reading::inside_fence;
 use crate::{GraderKind, Ungradeable};
 
 /// What one judge made of one answer. It has a score or an error.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Judgement {
     /// The judge's position in the eval's `graders`.
     pub grader: usize,
@@ -24,14 +25,14 @@ pub struct Judgement {
     pub error: Option<JudgeError>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Reasoning {
     pub criterion: String,
     pub reasoning: String,
 }
 
 /// Its message quotes nothing that was judged, and nothing that the judge wrote.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct JudgeError {
     pub code: Ungradeable,
     pub message: String,
@@ -40,8 +41,16 @@ pub struct JudgeError {
 impl Judge {
     pub fn judgement(&self, reply: Result<Answer, JudgeError>) -> Judgement {
         let (grader, kind, lane) = (self.grader, self.kind, self.lane.clone());
-        let mut judgement =
-            Judgement { grader, kind, lane, score: None, passed: None, label: None, reasoning: Vec::new(), error: None };
+        let mut judgement = Judgement {
+            grader,
+            kind,
+            lane,
+            score: None,
+            passed: None,
+            label: None,
+            reasoning: Vec::new(),
+            error: None,
+        };
         judgement.error = reply.and_then(|reply| self.read(&reply, &mut judgement)).err();
         judgement
     }
@@ -57,7 +66,8 @@ impl Judge {
         judgement.reasoning = self.reasoning(&verdict["reasoning"]);
         let field = self.scale.field();
         let read = self.scale.read(&verdict[field]);
-        let (grade, label) = read.ok_or_else(|| no_verdict(&format!("its `{field}` is not {}", self.scale.wanted())))?;
+        let (grade, label) =
+            read.ok_or_else(|| no_verdict(&format!("its `{field}` is not {}", self.scale.wanted())))?;
         (judgement.score, judgement.passed) = (Some(grade.score), Some(grade.passed));
         judgement.label = label.map(str::to_owned);
         Ok(())

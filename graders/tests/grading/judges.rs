@@ -56,7 +56,9 @@ fn only_a_whole_verdict_on_the_scale_is_a_score() {
 fn a_label_passes_if_it_is_listed_and_is_no_verdict_if_it_is_unknown() {
     let settings = json!({"system": "Tone?", "labels": ["warm", "Plain", "rude"], "passing_labels": ["warm", "Plain"]});
     let eval = eval_of(judge("model_labeler", settings));
-    for (given, label, passed) in [("plain ", Some("Plain"), Some(true)), ("rude", Some("rude"), Some(false)), ("icy", None, None)] {
+    for (given, label, passed) in
+        [("plain ", Some("Plain"), Some(true)), ("rude", Some("rude"), Some(false)), ("icy", None, None)]
+    {
         let judgement = judgement(&eval, text(&json!({"label": given}).to_string()));
         assert_eq!((judgement.label.as_deref(), judgement.passed), (label, passed));
     }
@@ -75,7 +77,11 @@ fn bad_settings_name_their_field() {
         ("model_labeler", json!({"criteria": []}), "criteria"),
         ("model_labeler", json!({"criteria": "a", "labels": ["x", "X"], "passing_labels": ["x"]}), "labels"),
         ("model_labeler", json!({"criteria": "a", "labels": ["x", "y"]}), "passing_labels"),
-        ("model_labeler", json!({"criteria": "a", "labels": ["x", "y"], "passing_labels": ["x", "y"]}), "passing_labels"),
+        (
+            "model_labeler",
+            json!({"criteria": "a", "labels": ["x", "y"], "passing_labels": ["x", "y"]}),
+            "passing_labels",
+        ),
     ] {
         let error = try_eval(json!({"graders": [judge(kind, settings)]})).unwrap_err().to_string();
         assert!(error.starts_with(&format!("graders[0].{field}: ")), "{error}");
@@ -88,9 +94,13 @@ fn no_judge_is_paid_for_an_answer_that_fails_on_its_face_or_for_a_turn_with_tool
     let (call, words) = (calls(&[("f", "{}")]), text("Yes."));
     let image = Answer { media: Vec::from_iter(Attachment::new(Media::Image, "data:,")), ..Answer::default() };
     let refusal = Answer { ending: Ending::Refused, ..text("No.") };
-    for (expected, answer, score) in
-        [(&words, &text(" "), 0.0), (&words, &refusal, 0.0), (&words, &call, 0.0), (&image, &words, 0.0), (&call, &call, 1.0)]
-    {
+    for (expected, answer, score) in [
+        (&words, &text(" "), 0.0),
+        (&words, &refusal, 0.0),
+        (&words, &call, 0.0),
+        (&image, &words, 0.0),
+        (&call, &call, 1.0),
+    ] {
         let expectation = eval.expect(expected).unwrap();
         assert!(eval.referrals(answer, Some(&expectation)).is_empty());
         assert_eq!(eval.grade(answer, Some(&expectation)).unwrap().grade.score, score);

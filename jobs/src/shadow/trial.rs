@@ -106,12 +106,13 @@ impl Trial<'_, '_> {
         let (now, scored) = (now(), served.iter().any(|served| self.is_scored(&served.receipt.lane)));
         let question = request.question(conversation.as_deref());
         let uses_provider_tools = request.uses_provider_tools();
+        let is_beyond_reference = self.reference.is_some_and(|lane| !lane.can_mirror(request));
         let org = &self.account.caller.org;
         let mut watch = self.watch.lock();
         let is_new = watch.questions.is_new(&question, now);
         let mut turn = self.route.filter(|_| is_new).and_then(|route| self.take_turn(route, &mut watch));
         // A lane is not scored on a request that it would never be given.
-        let is_unfit = |lane: &mut Arc<Lane>| lane.is_too_small_for(request) || lane.outgoing(request).is_err();
+        let is_unfit = |lane: &mut Arc<Lane>| lane.is_too_small_for(request) || !lane.can_mirror(request);
         if turn.take_if(is_unfit).is_some() && !scored {
             return Err("lane_cannot_serve");
         }
@@ -123,6 +124,7 @@ impl Trial<'_, '_> {
         }
         let obstacles = [
             (uses_provider_tools, "provider_tools"),
+            (is_beyond_reference, "reference_cannot_serve"),
             (!is_new, "repeat"),
             (served.is_empty(), "lane_failed"),
             (
@@ -253,7 +255,11 @@ impl Trial<'_, '_> {
         Ok(grade)
     }
 
-    async fn judgements(&self, answer: &Answer, expectation: &Option<Arc<Expectation>>) -> Result<Vec<Judgement>, Skip> {
+    async fn judgements(
+        &self,
+        answer: &Answer,
+        expectation: &Option<Arc<Expectation>>,
+    ) -> Result<Vec<Judgement>, Skip> {
         if self.eval.config.graders.judges().next().is_none() {
             return Ok(Vec::new());
         }
@@ -279,7 +285,10 @@ impl Trial<'_, '_> {
     ) -> Result<Result<Graded, Ungradeable>, Skip> {
         let (expectation, lent, judgements) = (expectation.clone(), std::mem::take(vectors), judgements.to_vec());
         let assess = move |graders: &graders::Eval, answer: &Answer| {
-            (graders.assess(answer, expectation.as_deref(), &lent, &judgements).map(|assessment| assessment.graded), lent)
+            (
+                graders.assess(answer, expectation.as_deref(), &lent, &judgements).map(|assessment| assessment.graded),
+                lent,
+            )
         };
         let graded;
         (graded, *vectors) = self.compute(answer, assess).await?;

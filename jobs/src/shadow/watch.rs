@@ -71,7 +71,8 @@ impl Watch {
 
     pub(super) fn judged(&mut self, Judgement { grader, lane, error, .. }: &Judgement) {
         self.judge_errors.remove(grader);
-        let warning = error.as_ref().map(|it| format!("The judge {lane} gave no verdict on the latest answer: {}.", it.message));
+        let warning =
+            error.as_ref().map(|it| format!("The judge {lane} gave no verdict on the latest answer: {}.", it.message));
         self.judge_errors.extend(warning.map(|warning| (*grader, warning)));
     }
 
@@ -86,7 +87,11 @@ impl Watch {
         let obstacle = self.typo().or_else(|| self.blind_reason.clone().filter(|_| self.blindness.blind()));
         let disagreement = bar.and_then(|bar| self.self_agreement.verdict(bar));
         Findings {
-            warnings: [obstacle.clone(), disagreement, fenced].into_iter().flatten().chain(self.judge_errors.values().cloned()).collect(),
+            warnings: [obstacle.clone(), disagreement, fenced]
+                .into_iter()
+                .flatten()
+                .chain(self.judge_errors.values().cloned())
+                .collect(),
             obstacle,
             reference_self_agreement: bar.and_then(|bar| self.self_agreement.mean(bar.metric())),
         }

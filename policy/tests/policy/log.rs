@@ -11,10 +11,10 @@ fn life(rng: &mut fastrand::Rng) -> Vec<Entry> {
         let passed = rng.f64() < quality;
         let sample = Sample {
             grade: Grade::new(if passed { 1.0 - rng.f64() / 50.0 } else { rng.f64() }, passed),
-            usage: Usage::from([(); 8].map(|()| rng.u64(..) >> rng.u32(..64))).into(),
+            usage: Usage::from([(); 9].map(|()| rng.u64(..) >> rng.u32(..64))).into(),
             latency_ms: rng.u32(..),
             reference: rng.bool().then_some(ReferenceId::of("1111")),
-            reference_usage: rng.bool().then(|| Usage::from([rng.u64(..999); 8]).into()),
+            reference_usage: rng.bool().then(|| Usage::from([rng.u64(..999); 9]).into()),
             blind: rng.u32(..20) == 0,
         };
         let evidence = if rng.u32(..700) == 0 { Evidence::Alarm } else { Evidence::Live(sample) };

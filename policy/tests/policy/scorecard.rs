@@ -135,7 +135,7 @@ fn blind_scores_never_admit_but_can_block() {
 fn latency_and_tokens_follow_recent_samples() {
     let mut card = Scorecard::new(rules(0.95));
     let (usage, reference_usage) =
-        (Usage::from([200, 50, 0, 30, 0, 0, 0, 0]).into(), Some(Usage::from([200, 0, 0, 90, 0, 0, 0, 0]).into()));
+        (Usage::from([200, 50, 0, 30, 0, 0, 0, 0, 0]).into(), Some(Usage::from([200, 0, 0, 90, 0, 0, 0, 0, 0]).into()));
     feed(&mut card, 100, START, Sample { latency_ms: 900, usage, reference_usage, ..sample(true) });
     for (more, p95) in [(94, 900), (1, 50)] {
         feed(&mut card, more, START, Sample { usage: Usage::default().into(), ..sample(true) });

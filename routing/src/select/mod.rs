@@ -38,6 +38,8 @@ pub struct Selection {
     /// Empty unless the request was sampled.
     pub mirrors: Vec<Mirror>,
     pub restricted: bool,
+    /// The request or its batch brought gate fields, so no lane may be added.
+    is_narrowed: bool,
 }
 
 /// Who a request is charged to.
@@ -105,6 +107,7 @@ impl Snapshot {
             let k = caller.org.capturable.fetch_add(1, Relaxed);
             selection.account.captured = policy::sampled(k, caller.capture_rate());
         }
+        selection.is_narrowed = ask.fields.is_some_and(|it| it.lanes.is_some() || requested::bar_field(it).is_some());
         selection.restricted |= caller.is_restricted() || ask.fields.is_some_and(|fields| fields.restricted);
         if let Some((sampling, fields)) = sampling.zip(ask.fields) {
             requested::sample(&self.lanes, &mut selection, sampling, fields, position.is_some())?;
@@ -145,7 +148,7 @@ fn unblocked(caller: &Caller, lane: &Lane) -> Result<(), Refusal> {
 
 impl Selection {
     fn new(first_choices: Order, last_resort: Arc<Lane>, account: Account) -> Self {
-        Self { first_choices, last_resort, account, mirrors: Vec::new(), restricted: false }
+        Self { first_choices, last_resort, account, mirrors: Vec::new(), restricted: false, is_narrowed: false }
     }
 }
 

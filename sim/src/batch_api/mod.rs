@@ -88,7 +88,9 @@ impl BatchApi {
         }
         let mut state = self.0.lock();
         let found = match (head.method.as_str(), &path[..]) {
-            (_, ["messages", "batches", rest @ ..]) => return state.message_batches((&head.method, rest), &body, behaviour),
+            (_, ["messages", "batches", rest @ ..]) => {
+                return state.message_batches((&head.method, rest), &body, behaviour);
+            }
             ("GET", ["files", id, "content"]) if state.files.contains_key(*id) && !state.script.files_lost => {
                 return Ok(Response::new(delivery::whole(state.files[*id].clone())));
             }

@@ -65,8 +65,15 @@ impl Desk {
     }
 
     /// Applies new outcomes and verdicts, and adds to `notes` every mark that they make possible.
-    pub(super) async fn mark(&mut self, notes: &mut Vec<Note>, jobs: &Arc<Jobs>, org: &Arc<str>, brakes: &Brakes) -> Followed {
-        let (snapshot, mut rows, mut receipts) = (&jobs.snapshot.load_full(), std::mem::take(&mut self.unfinished), Vec::new());
+    pub(super) async fn mark(
+        &mut self,
+        notes: &mut Vec<Note>,
+        jobs: &Arc<Jobs>,
+        org: &Arc<str>,
+        brakes: &Brakes,
+    ) -> Followed {
+        let (snapshot, mut rows, mut receipts) =
+            (&jobs.snapshot.load_full(), std::mem::take(&mut self.unfinished), Vec::new());
         for Hearing { cell, verdicts, receipts: calls } in self.docket.collect(brakes).await {
             rows.push(cell.row);
             notes.extend(verdicts.into_iter().map(|it| Note(self.sheet.sweep.number(cell), Fact::Judged(it))));

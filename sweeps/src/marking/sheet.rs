@@ -191,7 +191,9 @@ impl Sheet {
         let answer = self.open.get(&cell).and_then(|open| open.answer.as_ref()).ok_or(ANSWER_TOO_LARGE)?;
         let reference = || self.references.get(&cell.row).and_then(|it| it.answer.as_ref()).ok_or(REFERENCE_FAILED);
         let expectation = match self.keys.get(cell.row).filter(|_| step == Step::Mark) {
-            Some(key) => key.expectation(&self.eval.graders, self.needs_reference(cell.row).then(reference).transpose()?),
+            Some(key) => {
+                key.expectation(&self.eval.graders, self.needs_reference(cell.row).then(reference).transpose()?)
+            }
             // Just as live traffic is graded.
             None => self.eval.graders.expect(reference()?).map(Some),
         };

@@ -9,8 +9,8 @@ use serde_json::json;
 use upstream::Lane;
 
 use super::NewSweep;
-use crate::Sweeps;
 use crate::error::{Error, Result};
+use crate::{Created, Sweeps};
 
 const DEADLINE_SECONDS: u64 = 3600;
 /// As many as the greatest `min_sample_size`.
@@ -74,12 +74,13 @@ impl Sweeps {
             "sample_size": MAX_ROWS,
             "privacy_tier": route.config.restricted.then_some("restricted"),
         });
-        if route.config.shadow_budget_per_hour.is_some() {
-            let dry_run = NewSweep { dry_run: Some(true), ..automatic.request(fields.clone())? };
-            let quote = self.create(caller, dry_run, Repeat::default()).await?;
-            let [rows, calls] = ["row_count", "call_count"].map(|name| quote[name].as_u64().unwrap_or(0).max(1));
+        let dry_run = NewSweep { dry_run: Some(true), ..automatic.request(fields.clone())? };
+        if route.config.shadow_budget_per_hour.is_some()
+            && let Created::DryRun(quote) = self.create(caller, dry_run, Repeat::default()).await?
+        {
+            let [rows, calls] = [quote.terms.row_count.into(), quote.call_count].map(|count: u64| count.max(1));
             let by_traffic = observed_cost(route, lane, reference.filter(|_| calls > rows)).times(rows);
-            let cost = Money::deserialize(&quote["estimated_cost"])?.max(by_traffic).femto().max(1);
+            let cost = quote.estimated_cost.max(by_traffic).femto().max(1);
             let left = route.shadow_budget_left().unwrap_or_default();
             let affordable = (left.times(BUDGET_PERCENT).times(rows).femto() / 100 / cost).min(rows.into()) as u64;
             let needed = rows.min(route.config.rules.min_sample_size.into());

@@ -76,10 +76,15 @@ impl BaselineLane {
 }
 
 /// The line brings its answer, so it needs no request.
-pub(super) fn write_line(file: &mut Vec<u8>, custom_id: &str, key: &str, row: &Row) -> Result<(), Error> {
+pub(super) fn write_line(
+    file: &mut Vec<u8>,
+    custom_id: &str,
+    (key, endpoint): (&str, Endpoint),
+    row: &Row,
+) -> Result<(), Error> {
     let (Some(baseline), start) = (&row.item.baseline, file.len()) else { return Ok(()) };
     let request = Bytes::from(json!({ "model": key, "messages": [] }).to_string());
-    write_input_line(file, custom_id, Endpoint::Chat.url(), request.into());
+    write_input_line(file, custom_id, endpoint.url(), request.into());
     let latency = baseline.latency_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds + 0.0005).ok());
     // As an answer from earlier, it is neither offered for reuse nor taken as news of a model's version.
     let known = Known { status: 200, body: &baseline.completion(), answered_at: Some(Default::default()), latency };

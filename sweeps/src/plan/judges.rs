@@ -31,7 +31,12 @@ pub(super) struct Forecast {
 }
 
 impl GraderLanes {
-    pub(super) fn new(questions: &Questions, snapshot: &Snapshot, caller: &Caller, eval: &config::Eval) -> Result<Self> {
+    pub(super) fn new(
+        questions: &Questions,
+        snapshot: &Snapshot,
+        caller: &Caller,
+        eval: &config::Eval,
+    ) -> Result<Self> {
         let graders = eval.graders.spec().graders.iter().chain(questions.rows.iter().flat_map(|row| &row.item.graders));
         let mut lanes = Self::default();
         for grader in graders.filter(|grader| grader.kind.calls_a_lane()) {
@@ -72,18 +77,21 @@ impl GraderLanes {
              list the lane in `allow_judges` (--allow-judges).",
             row.item.customer_item_id, lane.key
         );
-        Err(batches::Error::Invalid { code: "judge_not_allowed".into(), param: Some("allow_judges".into()), message }.into())
+        Err(batches::Error::Invalid { code: "judge_not_allowed".into(), param: Some("allow_judges".into()), message }
+            .into())
     }
 
     /// Writes every row's requests for verdicts, so that a prompt or a lane that will not do costs nothing.
     pub(super) async fn forecast(&self, layout: &Layout, eval: &config::Eval) -> Result<Forecast> {
         let (Layout { sweep, questions, .. }, mut forecast) = (layout, Forecast::default());
         // As if every answer and every expected output were different.
-        let (text, texts) = (Usage { input: TYPICAL_OUTPUT_TOKENS, ..Usage::default() }, layout.items() + questions.rows.len());
+        let (text, texts) =
+            (Usage { input: TYPICAL_OUTPUT_TOKENS, ..Usage::default() }, layout.items() + questions.rows.len());
         forecast.cost = self.embedders.values().map(|lane| cost(lane, &text)).sum::<Money>().times(texts as u64);
 
         let scored = sweep.lanes.iter().filter(|lane| !lane.reference_only).count() as u64;
-        let is_reference_scored = sweep.reference.and_then(|at| sweep.lanes.get(at)).is_some_and(|it| !it.reference_only);
+        let is_reference_scored =
+            sweep.reference.and_then(|at| sweep.lanes.get(at)).is_some_and(|it| !it.reference_only);
         let others = scored - u64::from(is_reference_scored);
         let media = Vec::from_iter(Attachment::new(Media::Image, "data:").filter(|_| sweep.endpoint.makes_images()));
         for row in questions.rows.iter().filter(|_| !self.judges.is_empty()) {
@@ -121,7 +129,9 @@ fn likely_usage(referral: &Referral, case: &graders::Case, lane: &Lane) -> Resul
     if let Some(why) = brief.media.iter().find_map(|media| jobs::unseen_by(lane, *media)) {
         return Err(why);
     }
-    let input = Request::parse(Endpoint::Chat, brief.body().into()).map_err(|error| error.to_string())?.estimated_input_tokens();
+    let input = Request::parse(Endpoint::Chat, brief.body().into())
+        .map_err(|error| error.to_string())?
+        .estimated_input_tokens();
     Ok(Usage { input, output: TYPICAL_VERDICT_TOKENS, ..Usage::default() })
 }
 

@@ -121,7 +121,10 @@ impl<'a> Chooser<'a> {
     /// The lanes that can serve the dataset, cheapest first: the configured ones, or with none the catalogue's.
     async fn cheapest(&self, provider: Option<&str>) -> Result<Vec<Arc<Lane>>> {
         if self.endpoint.makes_images() {
-            return Err(Error::invalid("lanes", "must each be `provider:model`, since selectors choose among chat models"));
+            return Err(Error::invalid(
+                "lanes",
+                "must each be `provider:model`, since selectors choose among chat models",
+            ));
         }
         let is_wanted = |name: &str| provider.is_none_or(|provider| provider == name);
         let configured = self.snapshot.lanes.configured().iter().filter(|lane| lane.chats);

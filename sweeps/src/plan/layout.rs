@@ -12,7 +12,6 @@ use upstream::Lane;
 use wire::ErrorBody;
 use wire::batch::write_input_line;
 
-use super::lanes::takes;
 use super::rows::Questions;
 use crate::journal::Answered;
 use crate::sweep::{Cell, Sweep, custom_id};
@@ -70,7 +69,12 @@ impl Layout {
     fn write_line(&self, file: &mut Vec<u8>, cell: Cell) -> Result<(), Error> {
         if cell.lane == self.tracks.len() {
             let (row, key) = (&self.questions.rows[cell.row], &self.sweep.lanes[cell.lane].key);
-            return super::baseline::write_line(file, &custom_id(self.sweep.number(cell), row), key, row);
+            return super::baseline::write_line(
+                file,
+                &custom_id(self.sweep.number(cell), row),
+                (key, self.sweep.endpoint),
+                row,
+            );
         }
         let (track, row, ask) =
             (&self.tracks[cell.lane], &self.questions.rows[cell.row], &self.questions.requests[cell.row]);

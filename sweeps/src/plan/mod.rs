@@ -17,12 +17,13 @@ use policy::Money;
 use routing::Caller;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use wire::Endpoint;
 
 use crate::Sweeps;
 use crate::error::{Error, Result};
 use crate::lines::push_line;
+use crate::shown::{Created, DryRun};
 use crate::sweep::{ROWS, ROWS_PER_OFFSET, SETUP, SWEEPS, Setup, Sweep, SweptLane};
 pub(crate) use automatic::Automatic;
 use baseline::BaselineLane;
@@ -108,11 +109,11 @@ impl NewSweep {
 }
 
 impl Sweeps {
-    pub async fn create(&self, caller: &Caller, new: NewSweep, repeat: Repeat<'_>) -> Result<Value> {
+    pub async fn create(&self, caller: &Caller, new: NewSweep, repeat: Repeat<'_>) -> Result<Created> {
         let (org, mut order, dry_run) = (&caller.org.name, new.order(caller)?, new.dry_run == Some(true));
         // Before planning, since the dataset of a sweep that is asked for again may be gone by now.
         if !dry_run && let Some(batch) = self.batches.created_before(caller, &order, repeat).await? {
-            return self.get(org, &Sweep::of(&batch)?.id).await;
+            return self.get(org, &Sweep::of(&batch)?.id).await.map(Created::Sweep);
         }
         let _turn = self.turns.acquire().await;
         let Plan { mut layout, eval, judging } = self.plan(caller, new).await?;
@@ -129,17 +130,19 @@ impl Sweeps {
         }));
         if !dry_run {
             let batch = self.batches.create(caller, &order, repeat).await?;
-            return self.get(org, &Sweep::of(&batch)?.id).await;
+            return self.get(org, &Sweep::of(&batch)?.id).await.map(Created::Sweep);
         }
-        let (mut shown, lanes) = (layout.sweep.terms(), self.batches.estimate(caller, &order).await?);
-        shown["dry_run"] = true.into();
-        shown["call_count"] = lanes.iter().map(|lane| lane.item_count).sum::<u64>().into();
-        shown["reused_item_count"] = layout.tracks.iter().map(|track| track.reused.len()).sum::<usize>().into();
-        shown["judge_calls"] = judging.calls.into();
-        shown["judge_cost"] = json!(judging.cost);
-        shown["estimated_cost"] = json!(lanes.iter().map(|lane| lane.billed_cost).sum::<Money>() + judging.cost);
-        shown["quote_lanes"] = json!(lanes);
-        Ok(shown)
+        let quote_lanes = self.batches.estimate(caller, &order).await?;
+        Ok(Created::DryRun(DryRun {
+            terms: layout.sweep.terms(),
+            dry_run,
+            call_count: quote_lanes.iter().map(|lane| lane.item_count).sum(),
+            reused_item_count: layout.tracks.iter().map(|track| track.reused.len()).sum(),
+            judge_calls: judging.calls,
+            judge_cost: judging.cost,
+            estimated_cost: quote_lanes.iter().map(|lane| lane.billed_cost).sum::<Money>() + judging.cost,
+            quote_lanes,
+        }))
     }
 
     async fn plan(&self, caller: &Caller, new: NewSweep) -> Result<Plan> {
@@ -260,7 +263,10 @@ impl Sweeps {
             ..Sweep::default()
         };
         let layout = Layout { sweep, questions, tracks };
-        grader_lanes.check_privacy(&layout, new.allow_judges.as_deref().unwrap_or_default())?;
+        // A route's own sweeps use the eval that its config names.
+        if new.automatic.is_none() {
+            grader_lanes.check_privacy(&layout, new.allow_judges.as_deref().unwrap_or_default())?;
+        }
         let judging = grader_lanes.forecast(&layout, &eval.config).await?;
         Ok(Plan { layout, eval: eval.config.clone(), judging })
     }

@@ -37,7 +37,12 @@ pub(super) struct Ask {
 }
 
 impl Questions {
-    pub(super) async fn read(mut items: JsonLines, eval: &config::Eval, endpoint: Endpoint, all_restricted: bool) -> Result<Self> {
+    pub(super) async fn read(
+        mut items: JsonLines,
+        eval: &config::Eval,
+        endpoint: Endpoint,
+        all_restricted: bool,
+    ) -> Result<Self> {
         let (mut questions, mut seen, mut index, mut bytes) = (Self::default(), HashMap::default(), 0, 0);
         while let Some(item) = items.next::<Item>().await? {
             let error = |cause| Error::Import {
@@ -46,8 +51,7 @@ impl Questions {
             };
             let body = if endpoint.makes_images() { eval.task.image_request(&item) } else { eval.task.request(&item) };
             let body = Bytes::from(String::from(Box::<str>::from(body.map_err(error)?)));
-            let request =
-                Request::parse(endpoint, body.clone()).map_err(|cause| error(cause.to_string()))?;
+            let request = Request::parse(endpoint, body.clone()).map_err(|cause| error(cause.to_string()))?;
             bytes += body.len();
             if bytes > MAX_REQUEST_BYTES {
                 return Err(error(format!(

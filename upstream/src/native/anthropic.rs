@@ -33,7 +33,9 @@ struct Counts {
 }
 
 impl From<MessageBatch> for ProviderBatch {
-    fn from(MessageBatch { id, processing_status, created_at, cancel_initiated_at, request_counts }: MessageBatch) -> Self {
+    fn from(
+        MessageBatch { id, processing_status, created_at, cancel_initiated_at, request_counts }: MessageBatch,
+    ) -> Self {
         let Counts { processing, succeeded, errored, canceled, expired } = request_counts;
         let total: u64 = [processing, succeeded, errored, canceled, expired].into_iter().map(u64::from).sum();
         let status = match (processing_status.as_str(), cancel_initiated_at) {

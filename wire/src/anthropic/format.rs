@@ -24,7 +24,7 @@ impl Format {
             _ => return unfit("this type of `response_format`"),
         };
         // A tool's input is always an object, which is all that these formats promise.
-        let is_object = given.is_none() || fields(given, ["type"]) == [Some(br#""object""#)];
+        let is_object = given.is_none() || fields(given, ["type"])[0] == Some(br#""object""#);
         if beyond == Beyond::FreeForm && is_object && !is_strict && model.can_be_forced && tools.is_empty() {
             tools.answer_through_one(given, description);
             return Ok(None);

@@ -43,9 +43,18 @@ pub(super) fn read<'a>(
     if inner(content).is_some() {
         parts.extend(Part::text(content));
     } else {
-        let names =
-            ["type", "text", "refusal", "image_url", "file", "document_url", "cache_control", "prompt_cache_breakpoint"];
-        for [kind, text, refusal, image, file, document, cache_control, breakpoint] in list("content", content, names)? {
+        let names = [
+            "type",
+            "text",
+            "refusal",
+            "image_url",
+            "file",
+            "document_url",
+            "cache_control",
+            "prompt_cache_breakpoint",
+        ];
+        for [kind, text, refusal, image, file, document, cache_control, breakpoint] in list("content", content, names)?
+        {
             let kind = match inner(kind) {
                 Some(b"text" | b"refusal") if inner(text.or(refusal)).is_some() => {
                     Part::text(text.or(refusal)).map(|part| part.kind)

@@ -115,7 +115,7 @@ pub(crate) fn translate(
     // Anthropic's replies do not say when they were made.
     let created = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     reader.decoder = Some(Box::new(Reply::new(created)));
-    reader.hides_usage = is_streamed && fields(asked.stream_options, ["include_usage"]) != [Some(b"true")];
+    reader.hides_usage = is_streamed && fields(asked.stream_options, ["include_usage"])[0] != Some(b"true");
     Ok(Outgoing { endpoint: Endpoint::Chat, body: out.into_body(request.object.bytes()), reader, dropped })
 }
 

@@ -52,7 +52,8 @@ impl Adapter {
         if !is_literal && ["type", "$ref", "anyOf", "oneOf", "allOf"].into_iter().all(|name| get(name).is_none()) {
             return Err(Beyond::FreeForm);
         }
-        let may_be = |kind: &[u8]| !is_literal && get("type").is_some_and(|it| memchr::memmem::find(it, kind).is_some());
+        let may_be =
+            |kind: &[u8]| !is_literal && get("type").is_some_and(|it| memchr::memmem::find(it, kind).is_some());
         let is_object = may_be(b"object");
         let is_open_list = may_be(b"array") && get("items").is_none();
         if is_open_list || (is_object && !can_be_closed(schema)) {

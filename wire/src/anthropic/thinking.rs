@@ -53,7 +53,8 @@ impl<'a> Replay<'a> {
 
     /// A thought without a signature is not Anthropic's, and would be refused.
     pub(super) fn write_up_to(&mut self, position: u64, out: &mut Json<'a>) {
-        while let Some([_, thinking, signature, data]) = self.0.next_if(|[at, ..]| count(*at).unwrap_or(0) <= position) {
+        while let Some([_, thinking, signature, data]) = self.0.next_if(|[at, ..]| count(*at).unwrap_or(0) <= position)
+        {
             if data.is_some() {
                 out.next(r#"{"type":"redacted_thinking""#).member("data", data).put("}");
             } else if inner(signature).is_some_and(|signature| !signature.is_empty()) {

@@ -180,11 +180,15 @@ impl Rule {
             (When::MissingFromFirst, None) => place == 0,
             (When::Is(values), Some(raw)) => is_among(raw, values),
             (When::IsNot(values), Some(raw)) => !is_among(raw, values),
-            (When::StartsOtherThan(start), Some(raw)) => raw.get(1..).is_some_and(|it| !it.starts_with(start.as_bytes())),
+            (When::StartsOtherThan(start), Some(raw)) => {
+                raw.get(1..).is_some_and(|it| !it.starts_with(start.as_bytes()))
+            }
             _ => false,
         };
         let is_beside = |(name, values): (&str, Values)| {
-            object.get(name).is_some_and(|raw| if values.is_empty() { json::has_content(raw) } else { is_among(raw, values) })
+            object
+                .get(name)
+                .is_some_and(|raw| if values.is_empty() { json::has_content(raw) } else { is_among(raw, values) })
         };
         applies && self.beside.is_none_or(is_beside)
     }

@@ -333,7 +333,13 @@ pub(crate) const OPENROUTER: Dialect = Dialect {
 // Self-hosted servers ignore what they do not know, so a field that matters must not reach them.
 
 pub(crate) const VLLM: Dialect = Dialect {
-    rules: &[&[SYSTEM, OWN_REASONING, OWN_REASONING_CONTENT, keep("user")], NO_FUNCTIONS, HINTS, OPENAI_ONLY, REASONING],
+    rules: &[
+        &[SYSTEM, OWN_REASONING, OWN_REASONING_CONTENT, keep("user")],
+        NO_FUNCTIONS,
+        HINTS,
+        OPENAI_ONLY,
+        REASONING,
+    ],
     state: Some(LoopState::ReasoningContent),
     ..PLAIN
 };

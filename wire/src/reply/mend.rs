@@ -58,7 +58,9 @@ impl Decoder for Mender {
 
     fn event(&mut self, event: &Event<'_>, chat: &mut Vec<u8>) -> Result<(), Defect> {
         let Some(given) = self.suspect(&event.data, true).filter(|_| event.name != b"error") else {
-            if *event.data == *b"[DONE]" && let Some(report) = self.take_report() {
+            if *event.data == *b"[DONE]"
+                && let Some(report) = self.take_report()
+            {
                 write_chunk(report, chat);
             }
             chat.extend_from_slice(event.raw);
@@ -66,7 +68,8 @@ impl Decoder for Mender {
         };
         let chunk = self.mend(given.clone(), "delta").unwrap_or_else(|| given.clone());
         let Some(chunk) = self.move_prompt_filter(chunk) else { return Ok(()) };
-        let chunks = if self.quirks.contains(&Quirk::UsageBesideChoices) { self.part_usage(chunk) } else { vec![chunk] };
+        let chunks =
+            if self.quirks.contains(&Quirk::UsageBesideChoices) { self.part_usage(chunk) } else { vec![chunk] };
         for chunk in chunks {
             if chunk == given { chat.extend_from_slice(event.raw) } else { write_chunk(chunk, chat) }
         }
@@ -95,7 +98,12 @@ impl Mender {
             Quirk::UsageBesideChoices => is_chunk && (has("\"usage\"", b"{") || (self.report.is_some() && finishes())),
             Quirk::BareLogprobs => has("\"logprobs\"", b"-0123456789"),
             Quirk::OwnServiceTiers => has("\"service_tier\"", b"\""),
-            Quirk::FilterChunks => is_chunk && (self.prompt_filter.is_some() || has("\"prompt_filter_results\"", b"[") || has("\"content_filter_offsets\"", b"{")),
+            Quirk::FilterChunks => {
+                is_chunk
+                    && (self.prompt_filter.is_some()
+                        || has("\"prompt_filter_results\"", b"[")
+                        || has("\"content_filter_offsets\"", b"{"))
+            }
         };
         self.quirks.iter().any(may_show).then(|| serde_json::from_slice(json).ok()).flatten()
     }
@@ -127,7 +135,9 @@ impl Mender {
     fn mend_choice(&mut self, quirk: Quirk, choice: &mut Object, part: &str, seed: &str) {
         match quirk {
             Quirk::Finish(own, usual) => rename_finish(choice, own, usual),
-            Quirk::BareLogprobs if choice.get("logprobs").is_some_and(Value::is_number) => drop(choice.remove("logprobs")),
+            Quirk::BareLogprobs if choice.get("logprobs").is_some_and(Value::is_number) => {
+                drop(choice.remove("logprobs"))
+            }
             Quirk::FilterChunks => drop(choice.entry(part).or_insert_with(|| json!({}))),
             Quirk::ContentParts => choice.get_mut(part).and_then(Value::as_object_mut).into_iter().for_each(flatten),
             Quirk::LooseToolCalls => {
@@ -148,7 +158,9 @@ impl Mender {
     }
 
     fn mend_call(&mut self, call: &mut Object, choice: u64, is_delta: bool, seed: &str) {
-        if let Some(arguments) = call.get_mut("function").and_then(|it| it.get_mut("arguments")).filter(|it| it.is_object()) {
+        if let Some(arguments) =
+            call.get_mut("function").and_then(|it| it.get_mut("arguments")).filter(|it| it.is_object())
+        {
             *arguments = arguments.to_string().into();
         }
         let text = |value: Option<&Value>| value?.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
@@ -162,7 +174,9 @@ impl Mender {
         let continued = continued.filter(|known| is_delta && (!is_named || (id.is_some() && id == known.id)));
         let number = continued.map_or_else(|| earlier().count(), |known| known.number);
         if continued.is_none() {
-            let made_up = || format!("call_{}", short_id(format!("{seed}{choice}/{number}{:?}", call.get("function")).as_bytes()));
+            let made_up = || {
+                format!("call_{}", short_id(format!("{seed}{choice}/{number}{:?}", call.get("function")).as_bytes()))
+            };
             call.insert("id".into(), id.clone().unwrap_or_else(made_up).into());
             if text(call.get("type")).is_none() {
                 call.insert("type".into(), "function".into());

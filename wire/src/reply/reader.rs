@@ -4,10 +4,10 @@ use bytes::Bytes;
 
 use super::{Decoder, Defect, Encoder, Transcript};
 use crate::sse::{self, Event, Framer};
-use crate::{ErrorBody, embeddings};
+use crate::{Endpoint, ErrorBody, embeddings};
 
 /// Room for a generated image in one event.
-const MAX_EVENT_BYTES: usize = 64 << 20;
+pub(crate) const MAX_EVENT_BYTES: usize = 64 << 20;
 
 pub type StreamEnd = Result<(), Defect>;
 
@@ -144,11 +144,14 @@ impl ReplyReader {
             return failed(ErrorBody::parse(&event.data).unwrap_or_default());
         }
         if *event.data == *b"[DONE]" {
-            return Verdict::End(if self.transcript.has_content() { Ok(()) } else { Err(Defect::CutShort) });
+            // A response has a last event of its own.
+            let is_whole = self.transcript.has_content() && self.transcript.endpoint() != Endpoint::Responses;
+            return Verdict::End(if is_whole { Ok(()) } else { Err(Defect::CutShort) });
         }
         match self.transcript.read(&event.data) {
             Ok(part) => match part.error {
                 Some(error) => failed(error),
+                None if part.is_last => Verdict::End(Ok(())),
                 None if self.hides_usage && part.has_usage && !part.has_choices => Verdict::Hide,
                 None => Verdict::Relay,
             },

@@ -15,10 +15,15 @@ pub(super) fn read(usage: &mut Reader<'_>) -> Scan<Option<Usage>> {
     usage.members(|value, key| {
         match key.spelling {
             b"prompt_tokens" => input = value.count()?,
+            b"input_tokens" => input = input.or(value.count()?),
+            b"output_tokens" => output = output.or(value.count()?),
             b"completion_tokens" => output = value.count()?,
             b"total_tokens" => total = value.count()?,
             b"prompt_cache_hit_tokens" | b"cached_tokens" => cached = cached.max(value.count()?),
-            b"prompt_tokens_details" | b"completion_tokens_details" => value.members(|detail, name| {
+            b"prompt_tokens_details"
+            | b"completion_tokens_details"
+            | b"input_tokens_details"
+            | b"output_tokens_details" => value.members(|detail, name| {
                 match name.spelling {
                     b"audio_tokens" if key.spelling.starts_with(b"prompt") => {
                         media_input = detail.count()?.unwrap_or(0)

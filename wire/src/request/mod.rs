@@ -7,6 +7,7 @@ mod needs;
 mod outgoing;
 mod plain;
 mod question;
+mod responses;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -24,6 +25,8 @@ use history::History;
 pub use history::LoopState;
 pub(crate) use history::Shape;
 pub use outgoing::{Delivery, Outgoing, Target, Unfit};
+pub use responses::Pointer;
+use responses::Turn;
 
 const MAX_FIELDS: usize = 1024;
 /// What an image, a recording or a file is taken to cost, since its encoded size says little.
@@ -42,6 +45,8 @@ pub struct Request {
     stream: bool,
     gate: Option<Box<GateFields>>,
     form: Option<Arc<Form>>,
+    /// Only for the Responses API.
+    turn: Option<Box<Turn>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,7 +66,14 @@ impl Request {
         simdutf8::basic::from_utf8(&body).map_err(|_| RequestError::Encoding)?;
         let mut messages = Messages::default();
         let (mut seen, mut repeated, mut text_bytes) = (0u16, None, 0);
+        let mut turn = (endpoint == Endpoint::Responses).then(Box::<Turn>::default);
         let object = Object::scan(body.clone(), MAX_FIELDS + 1, |value, name| {
+            if let Some(turn) = &mut turn
+                && let Some(bytes) = turn.scan(name, value, &mut messages)?
+            {
+                text_bytes += bytes;
+                return Ok(());
+            }
             let Some(position) = position_of(name) else {
                 return if endpoint.is_conversation() {
                     Ok(())
@@ -86,7 +98,8 @@ impl Request {
         if object.len() > MAX_FIELDS {
             return Err(RequestError::TooManyFields(MAX_FIELDS));
         }
-        if let Some(field) = repeated.and_then(|position| READ_FIELDS.iter().chain(&GateFields::NAMES).nth(position)) {
+        let repeated = repeated.and_then(|position| READ_FIELDS.into_iter().chain(GateFields::NAMES).nth(position));
+        if let Some(field) = repeated.or_else(|| turn.as_ref()?.repeated) {
             return Err(RequestError::Repeated(field));
         }
         if object.get("model").is_some_and(|model| !model.starts_with(b"\"")) {
@@ -99,7 +112,7 @@ impl Request {
         };
         let has_gate = seen >> READ_FIELDS.len() != 0;
         let gate = has_gate.then(|| GateFields::parse(|name| object.get(name)).map(Box::new)).transpose()?;
-        Ok(Self { endpoint, object, messages, text_bytes, stream, gate, form: None })
+        Ok(Self { endpoint, object, messages, text_bytes, stream, gate, form: None, turn })
     }
 
     pub fn endpoint(&self) -> Endpoint {
@@ -148,7 +161,7 @@ impl Request {
 
     /// The uploaded files that the messages refer to.
     pub fn file_ids(&self) -> Vec<String> {
-        let mut ids = Vec::new();
+        let mut ids = self.turn.as_ref().map(|turn| turn.file_ids.clone()).unwrap_or_default();
         for file in self.messages.files.iter().filter_map(|span| self.object.bytes().get(span.clone())) {
             // The scan has already checked the syntax.
             let _ = Reader::new(file).members(|value, key| {
@@ -163,7 +176,9 @@ impl Request {
 
     /// The most tokens that the request lets an answer have.
     pub fn output_limit(&self) -> Option<u64> {
-        let limit = self.object.get("max_completion_tokens").or_else(|| self.object.get("max_tokens"))?;
+        let limit = ["max_completion_tokens", "max_tokens", "max_output_tokens"]
+            .into_iter()
+            .find_map(|name| self.object.get(name))?;
         serde_json::from_slice(limit).ok()
     }
 
@@ -181,7 +196,9 @@ impl Request {
     /// Whether the provider itself would run a tool, so that a second call could have side effects.
     pub fn uses_provider_tools(&self) -> bool {
         let switches = ["web_search_options", "search_parameters", "mcp_servers", "plugins", "compound_custom"];
-        let mut found = switches.iter().any(|name| self.object.get(name).is_some());
+        // A stored prompt may bring tools of its own.
+        let mut found =
+            self.account_resource().is_some() || switches.iter().any(|name| self.object.get(name).is_some());
         let _ = Reader::new(self.object.get("tools").unwrap_or(b"[]")).items(|tool| {
             tool.members(|value, key| {
                 if key.spelling == b"type" {
@@ -247,7 +264,7 @@ impl Messages {
                 let is_file = key.is("file");
                 if let Some(media) = Media::of_part(key.spelling).or(is_file.then_some(Media::Document)) {
                     self.media = self.media.with(Ability::Input(media));
-                    let span = value.visit(|_| Ok(()))?;
+                    let span = value.visit(|it| it.members(|member, _| member.prose().map(drop)))?;
                     self.attachments += 1;
                     self.attachment_bytes += span.len();
                     self.files.extend(is_file.then_some(span));

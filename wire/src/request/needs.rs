@@ -1,7 +1,7 @@
 //! What a request needs of the lane that serves it.
 
 use super::{LoopState, Request, Unfit};
-use crate::json::{self, Reader};
+use crate::json::{self, member};
 use crate::{Abilities, Ability};
 
 impl Request {
@@ -34,10 +34,4 @@ impl Request {
             Ability::Input(_) => self.messages.media.has(ability),
         }
     }
-}
-
-fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    let mut found = None;
-    let visit = |value: &mut Reader<'a>, key: json::Key<'a>| value.raw().map(|raw| found = found.or(key.is(name).then_some(raw)));
-    Reader::new(object).members(visit).ok().and(found)
 }

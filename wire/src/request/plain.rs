@@ -56,6 +56,9 @@ impl Request {
         let uploads = uploads.filter(|part| part.is_file && matches!(&*part.name, "image" | "image[]"));
         let listed: Option<Vec<Value>> = self.object.get("images").and_then(|list| serde_json::from_slice(list).ok());
         let linked = listed.iter().flatten().filter_map(|it| Attachment::new(Media::Image, it["image_url"].as_str()?));
-        uploads.filter_map(|part| Attachment::encoded_image(&BASE64_STANDARD.encode(&part.content))).chain(linked).collect()
+        uploads
+            .filter_map(|part| Attachment::encoded_image(&BASE64_STANDARD.encode(&part.content)))
+            .chain(linked)
+            .collect()
     }
 }

@@ -30,7 +30,10 @@ pub(super) enum Kind {
     Text,
     Refusal,
     Reasoning,
-    Call { call_id: String, name: String },
+    Call {
+        call_id: String,
+        name: String,
+    },
     /// Reasoning that has nothing but this `encrypted_content`.
     Carrier(String),
 }
@@ -115,7 +118,9 @@ impl Draft {
         let (([_, done], field), place, text) = (item.names(), item.place(index), &item.text);
         match &item.kind {
             Kind::Carrier(_) => {}
-            Kind::Call { name, .. } => self.events.add(done, format_args!(r#"{place},"name":"{name}","{field}":"{text}""#)),
+            Kind::Call { name, .. } => {
+                self.events.add(done, format_args!(r#"{place},"name":"{name}","{field}":"{text}""#))
+            }
             _ => self.events.add(done, format_args!(r#"{place},"{field}":"{text}"{}"#, item.logprobs())),
         }
         if let Some(part) = item.part() {
@@ -131,7 +136,9 @@ impl Output {
         let content = self.part().filter(|_| *status != OPEN).unwrap_or_default();
         match kind {
             Kind::Text | Kind::Refusal => {
-                format!(r#"{{"id":"{id}","type":"message","role":"assistant","status":"{status}","content":[{content}]}}"#)
+                format!(
+                    r#"{{"id":"{id}","type":"message","role":"assistant","status":"{status}","content":[{content}]}}"#
+                )
             }
             Kind::Reasoning => format!(r#"{{"id":"{id}","type":"reasoning","summary":[],"content":[{content}]}}"#),
             Kind::Carrier(state) => {

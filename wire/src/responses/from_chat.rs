@@ -23,7 +23,6 @@ const CARRIER_MARK: &str = "lk1.";
 #[derive(Debug)]
 pub(crate) struct FromChat {
     session: Option<Arc<Session>>,
-    lane: Arc<str>,
     /// The members that repeat the request, as JSON text with a comma after each.
     echo: String,
     /// As JSON text.
@@ -98,14 +97,14 @@ struct Part<'a> {
 impl FromChat {
     pub(crate) fn new(
         session: Option<Arc<Session>>,
-        (lane, model): (Arc<str>, String),
+        model: String,
         echo: String,
         estimated_input: u64,
         is_streamed: bool,
     ) -> Self {
         let draft = Draft::new(session.as_ref().map(|session| session.token).unwrap_or_default(), is_streamed);
         let (calls, carried, shortfall) = Default::default();
-        Self { session, lane, echo, model, estimated_input, draft, calls, carried, shortfall }
+        Self { session, echo, model, estimated_input, draft, calls, carried, shortfall }
     }
 
     fn token(&self) -> Token {
@@ -162,7 +161,9 @@ impl FromChat {
             self.carried.extra_content.insert(id, extra);
         }
         // Some servers give the arguments as an object, not as its text.
-        let text = arguments.filter(|it| !it.get().starts_with('"')).and_then(|it| serde_json::value::to_raw_value(it.get()).ok());
+        let text = arguments
+            .filter(|it| !it.get().starts_with('"'))
+            .and_then(|it| serde_json::value::to_raw_value(it.get()).ok());
         self.draft.extend(place, spelling(text.as_deref().or(arguments)))
     }
 
@@ -193,7 +194,8 @@ impl FromChat {
         } else if let Some(carrier) = self.carried.encode().filter(|_| !self.calls.is_empty()) {
             let _ = self.draft.open(Kind::Carrier(carrier));
         }
-        let estimate = Usage { input: self.estimated_input, output: read.estimated_output_tokens(), ..Usage::default() };
+        let estimate =
+            Usage { input: self.estimated_input, output: read.estimated_output_tokens(), ..Usage::default() };
         let usage = read.usage().unwrap_or(estimate);
         let usage = json!({
             "input_tokens": usage.input,
@@ -207,8 +209,9 @@ impl FromChat {
         let response = self.response(status, &output, &usage);
         self.draft.events.add(status, format_args!(r#""response":{response}"#));
         let response = Bytes::from(response);
-        if let Some(witness) = self.session.as_ref().filter(|session| session.keeps).and_then(|it| it.witness.as_ref()) {
-            witness.written(&self.lane, response.clone());
+        if let Some(witness) = self.session.as_ref().filter(|session| session.keeps).and_then(|it| it.witness.as_ref())
+        {
+            witness.written(response.clone());
         }
         response
     }
@@ -268,7 +271,9 @@ impl Carried {
     pub(super) fn parse(encrypted_content: &str) -> Option<Self> {
         let json = BASE64_STANDARD.decode(encrypted_content.strip_prefix(CARRIER_MARK)?).ok()?;
         let mut carried: Self = serde_json::from_slice(&json).ok()?;
-        carried.message.retain(|name, _| matches!(&**name, "reasoning_content" | "reasoning_details" | "thinking_blocks"));
+        carried
+            .message
+            .retain(|name, _| matches!(&**name, "reasoning_content" | "reasoning_details" | "thinking_blocks"));
         Some(carried)
     }
 

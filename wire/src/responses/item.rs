@@ -90,9 +90,10 @@ impl Item {
     /// Each member that may name a provider's state, with its value.
     pub fn mentions(&self) -> impl Iterator<Item = (&'static str, &str, Role)> {
         let Marks { id, encrypted_content, approval_request_id, .. } = &self.marks;
-        let is_whole = matches!(self.kind(), "message" | "function_call" | "custom_tool_call" | "mcp_approval_response")
-            || self.kind().ends_with("_output")
-            || (matches!(self.kind(), "reasoning" | "compaction") && encrypted_content.is_some());
+        let is_whole =
+            matches!(self.kind(), "message" | "function_call" | "custom_tool_call" | "mcp_approval_response")
+                || self.kind().ends_with("_output")
+                || (matches!(self.kind(), "reasoning" | "compaction") && encrypted_content.is_some());
         [
             ("id", id, if is_whole { Role::Label } else { Role::Reference }),
             ("encrypted_content", encrypted_content, Role::Cipher),
@@ -104,7 +105,8 @@ impl Item {
 
     /// With these members set, or removed.
     pub fn with(&self, edits: &[(&str, Option<&str>)]) -> Option<Self> {
-        let edits: Vec<_> = edits.iter().map(|(name, text)| (*name, text.map(|it| json!(it).to_string().into()))).collect();
+        let edits: Vec<_> =
+            edits.iter().map(|(name, text)| (*name, text.map(|it| json!(it).to_string().into()))).collect();
         Self::parse(self.object.splice(&edits).to_vec().into())
     }
 

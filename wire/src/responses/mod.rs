@@ -21,13 +21,12 @@ pub use seal::{Seal, SealKey, Stamp};
 pub use token::{Place, Token};
 
 /// What the gateway has settled about a request before it goes to a lane.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Session {
-    pub stamp: Stamp,
+    /// `None` leaves a provider's ids as they are.
+    pub stamp: Option<Stamp>,
     /// The only provider that can read what the request names.
     pub home: Option<Arc<str>>,
-    /// It goes on from an answer that a provider holds.
-    pub continues: bool,
     /// Names the response, if the gateway is the one to write it.
     pub token: Token,
     /// Whether the gateway would keep such a response.
@@ -43,5 +42,5 @@ pub trait Witness: Debug + Send + Sync {
     fn accepted(&self, lane: &str, id: &str);
 
     /// The gateway has written this response from a lane's chat, and promised to keep it.
-    fn written(&self, lane: &str, response: Bytes);
+    fn written(&self, response: Bytes);
 }

@@ -15,7 +15,7 @@ const MAX_DEPTH: u8 = 3;
 
 #[derive(Debug)]
 pub struct Sealer {
-    stamp: Stamp,
+    stamp: Option<Stamp>,
     holder: String,
     /// The latest value and its suffix, since an item's events come in a run.
     latest: (String, String),
@@ -39,18 +39,25 @@ pub struct Resumed {
 }
 
 impl Sealer {
-    pub fn new(stamp: Stamp, holder: String) -> Self {
+    pub fn new(stamp: Option<Stamp>, holder: String) -> Self {
         Self { stamp, holder, latest: Default::default(), next_event: 0 }
     }
 
     /// A response, a conversation, an item or a list of items.
     pub fn body(&mut self, json: &[u8]) -> Result<Bytes, Defect> {
+        if self.stamp.is_none() {
+            return Ok(Bytes::copy_from_slice(json));
+        }
         let mut sealed = Vec::with_capacity(json.len() + 256);
         self.write(json, &mut sealed).map_err(|_| Defect::Malformed)?;
         Ok(sealed.into())
     }
 
     fn event(&mut self, event: &Event<'_>, client: &mut Vec<u8>) {
+        if self.stamp.is_none() {
+            self.next_event += u64::from(!event.data.is_empty());
+            return client.extend_from_slice(event.raw);
+        }
         let start = client.len();
         if !event.name.is_empty() {
             client.extend_from_slice(&[b"event: ", event.name, b"\n"].concat());
@@ -79,12 +86,19 @@ impl Sealer {
 
     fn seal(&mut self, object: &mut Reader<'_>, depth: u8, insert: &mut impl FnMut(usize, &str)) -> Scan {
         object.members(|value, key| match key.spelling {
-            b"id" | b"item_id" | b"first_id" | b"last_id" | b"response_id" | b"previous_response_id"
-            | b"approval_request_id" | b"encrypted_content" => {
+            b"id"
+            | b"item_id"
+            | b"first_id"
+            | b"last_id"
+            | b"response_id"
+            | b"previous_response_id"
+            | b"approval_request_id"
+            | b"encrypted_content" => {
                 let span = value.visit(|_| Ok(()))?;
-                if let Some(text) = json::text(&value.source()[span.clone()]).filter(|text| !text.is_empty()) {
+                let text = json::text(&value.source()[span.clone()]).filter(|text| !text.is_empty());
+                if let Some((text, stamp)) = text.zip(self.stamp.as_ref()) {
                     if self.latest.0 != text {
-                        self.latest = (text.to_string(), self.stamp.suffix(&self.holder, &text));
+                        self.latest = (text.to_string(), stamp.suffix(&self.holder, &text));
                     }
                     insert(span.end - 1, &self.latest.1);
                 }
@@ -93,7 +107,7 @@ impl Sealer {
             b"response" | b"item" | b"conversation" if depth > 1 => self.seal(value, depth - 1, insert),
             b"output" | b"data" if depth > 1 => value.items(|item| self.seal(item, depth - 1, insert)),
             b"sequence_number" => value.count().map(|number| self.next_event = number.unwrap_or(0).saturating_add(1)),
-            _ => Ok(()),
+            _ => value.prose().map(drop),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A signed suffix on a provider's id, which says where it lives. Only its organization has the key.
+//! A signed suffix on a provider's id, which says where it lives. It is valid only for its organization.
 
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ pub struct SealKey {
 #[derive(Clone, Debug)]
 pub struct Stamp {
     pub key: Arc<SealKey>,
+    pub org: Arc<str>,
     /// Shared by the turns of a conversation, which are not independent evidence.
     pub thread: u32,
 }
@@ -42,10 +43,12 @@ impl SealKey {
         Self { id, key: hmac::Key::new(hmac::HMAC_SHA256, secret) }
     }
 
-    fn tag(&self, thread: u32, holder: &str, value: &str) -> [u8; TAG_BYTES] {
+    fn tag(&self, thread: u32, parts: [&str; 3]) -> [u8; TAG_BYTES] {
         let mut context = hmac::Context::with_key(&self.key);
-        for part in [&thread.to_be_bytes(), &(holder.len() as u64).to_be_bytes()[..], holder.as_bytes(), value.as_bytes()] {
-            context.update(part);
+        context.update(&thread.to_be_bytes());
+        for part in parts {
+            context.update(&(part.len() as u64).to_be_bytes());
+            context.update(part.as_bytes());
         }
         let mut tag = [0; TAG_BYTES];
         tag.copy_from_slice(&context.sign().as_ref()[..TAG_BYTES]);
@@ -55,7 +58,7 @@ impl SealKey {
 
 impl Stamp {
     pub(super) fn suffix(&self, holder: &str, value: &str) -> String {
-        let tag = self.key.tag(self.thread, holder, value);
+        let tag = self.key.tag(self.thread, [&self.org, holder, value]);
         let payload = [&self.key.id.to_be_bytes(), &self.thread.to_be_bytes(), &tag[..], holder.as_bytes()].concat();
         [MARK, &BASE64_URL_SAFE_NO_PAD.encode(payload)].concat()
     }
@@ -77,8 +80,8 @@ impl<'a> Seal<'a> {
     }
 
     /// It takes the same time however much of the tag is right.
-    pub fn is_by(&self, key: &SealKey) -> bool {
-        let expected = key.tag(self.thread, &self.holder, self.value);
+    pub fn is_by(&self, key: &SealKey, org: &str) -> bool {
+        let expected = key.tag(self.thread, [org, &self.holder, self.value]);
         expected.iter().zip(self.tag).fold(0, |differences, (a, b)| std::hint::black_box(differences | (a ^ b))) == 0
     }
 }

@@ -38,7 +38,10 @@ impl Token {
             _ => return None,
         };
         let (seconds, secret) = digits.split_at(8);
-        Some((Self { seconds: u32::from_str_radix(seconds, 16).ok()?, secret: u128::from_str_radix(secret, 16).ok()? }, place))
+        Some((
+            Self { seconds: u32::from_str_radix(seconds, 16).ok()?, secret: u128::from_str_radix(secret, 16).ok()? },
+            place,
+        ))
     }
 
     pub fn response_id(self) -> String {

@@ -73,6 +73,7 @@ fn inference(description: &mut Description<'_>, endpoint: Endpoint) {
         ),
         ("cost", "In US dollars, when the answer is not streamed and the price is known", text()),
         ("dropped", "The fields that the provider was not sent, which do not change the answer", text()),
+        ("skipped", "The lanes that could not serve this request, each with its reason", text()),
         ("upstream-request-id", "The provider's id for the request", text()),
     ] {
         description.answer_header(&format!("x-lanekeeper-{name}"), about, schema);

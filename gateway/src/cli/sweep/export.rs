@@ -15,8 +15,19 @@ const LANE_COLUMNS: &str = "lane_key status score score_lower_bound pass_rate sa
     cost_without_reuse \
     mean_latency_seconds p50_latency_seconds p95_latency_seconds on_pareto_frontier";
 const ROW_COLUMNS: [&str; 3] = ["customer_item_id", "input", "expected_output"];
-const ANSWER_COLUMNS: [&str; 11] =
-    ["lane_key", "status", "output", "tool_calls", "score", "passed", "latency_seconds", "cost", "reused", "error", "judgements"];
+const ANSWER_COLUMNS: [&str; 11] = [
+    "lane_key",
+    "status",
+    "output",
+    "tool_calls",
+    "score",
+    "passed",
+    "latency_seconds",
+    "cost",
+    "reused",
+    "error",
+    "judgements",
+];
 
 pub(super) fn parse_path(name: &str) -> Result<PathBuf, &'static str> {
     let path = PathBuf::from(name);

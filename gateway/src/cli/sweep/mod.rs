@@ -154,7 +154,8 @@ impl Sweep {
             dollars(&plan["estimated_cost"])
         );
         if plan["judge_calls"] != 0 {
-            estimate += &format!(" That includes {} for {} verdicts.", dollars(&plan["judge_cost"]), plan["judge_calls"]);
+            estimate +=
+                &format!(" That includes {} for {} verdicts.", dollars(&plan["judge_cost"]), plan["judge_calls"]);
         }
         if self.dry_run {
             return print(if self.json { format!("{plan:#}") } else { estimate }).map(|()| None);

@@ -44,7 +44,10 @@ fn judge(judge: &Value) -> String {
     let ([kind, lane], cost) = (["kind", "lane"].map(|name| text(&judge[name])), dollars(&judge["cost"]));
     let (asked, failed) = (&judge["call_count"], &judge["error_count"]);
     let why = judge["last_error"].as_str().map(|why| format!(" Those answers have no score. In one case, {why}."));
-    format!("Judge {lane} ({kind}): {failed} of {asked} verdicts failed, and it cost {cost}.{}", why.unwrap_or_default())
+    format!(
+        "Judge {lane} ({kind}): {failed} of {asked} verdicts failed, and it cost {cost}.{}",
+        why.unwrap_or_default()
+    )
 }
 
 fn table(lanes: &[&Value], has_judges: bool) -> String {

@@ -11,7 +11,8 @@ pub(crate) fn is_last_event(kind: &[u8]) -> bool {
 
 /// Whether a client could act on the event, or a tool of the provider's may have run.
 fn is_content(kind: &[u8]) -> bool {
-    let preludes: [&[u8]; 5] = [b"created\"", b"queued\"", b"in_progress\"", b"output_item.added\"", b"content_part.added\""];
+    let preludes: [&[u8]; 5] =
+        [b"created\"", b"queued\"", b"in_progress\"", b"output_item.added\"", b"content_part.added\""];
     kind.strip_prefix(b"\"response.").is_some_and(|kind| !preludes.contains(&kind)) && !is_last_event(kind)
 }
 
@@ -30,6 +31,9 @@ impl Transcript {
             part.error = Some(ErrorBody::parse(json).unwrap_or_default());
         }
         part.is_last = is_last_event(kind);
+        if part.is_last && part.error.is_none() {
+            (self.started, self.finished) = (1, 1);
+        }
         self.content_parts += u64::from(is_content(kind));
         if has_id && part.error.is_none() && self.is_background {
             // It runs whatever becomes of this call, so no other lane may take over, and it is charged when it ends.

@@ -141,7 +141,12 @@ fn add<'a>(messages: &mut Vec<Message<'a>>, item: &'a Item, field: &str, has_dev
             let content @ Content::Text(_) = Content::read(output, field)? else {
                 return Err(lacks(format_args!("`{field}`, a tool's result that is not text")));
             };
-            messages.push(Message { role: "tool", content: Some(content), tool_call_id: Some(id), ..Message::default() });
+            messages.push(Message {
+                role: "tool",
+                content: Some(content),
+                tool_call_id: Some(id),
+                ..Message::default()
+            });
         }
         "reasoning" if item.is_translated_reasoning() || item.mentions().next().is_none() => {
             if let Some((answer, mut carried)) = answer.zip(item.carried()) {
@@ -151,7 +156,9 @@ fn add<'a>(messages: &mut Vec<Message<'a>>, item: &'a Item, field: &str, has_dev
                 answer.carried = carried.message;
             }
         }
-        "reasoning" | "compaction" | "item_reference" => return Err(lacks(format_args!("`{field}`, which a provider holds"))),
+        "reasoning" | "compaction" | "item_reference" => {
+            return Err(lacks(format_args!("`{field}`, which a provider holds")));
+        }
         _ => return Err(lacks(format_args!("the kind of item in `{field}`"))),
     }
     Ok(())
@@ -177,11 +184,13 @@ impl<'a> Part<'a> {
                 let text = given.text.or(given.refusal).filter(|text| is_text(text));
                 Ok(Self::Text { text: text.ok_or_else(|| unreadable(field))? })
             }
-            ("input_image", Some(url), _) => {
-                Ok(Self::ImageUrl { image_url: Image { url, detail: given.detail.filter(|it| it.get() != "\"auto\"") } })
-            }
+            ("input_image", Some(url), _) => Ok(Self::ImageUrl {
+                image_url: Image { url, detail: given.detail.filter(|it| it.get() != "\"auto\"") },
+            }),
             ("input_image", ..) => Err(lacks(format_args!("`{field}`, an image given by its file id"))),
-            ("input_file", ..) if file_id.or(file_data).is_some() => Ok(Self::File { file: File { file_id, file_data, filename } }),
+            ("input_file", ..) if file_id.or(file_data).is_some() => {
+                Ok(Self::File { file: File { file_id, file_data, filename } })
+            }
             ("input_file", ..) => Err(lacks(format_args!("`{field}`, a file given by its URL"))),
             ("input_audio", _, Some(input_audio)) => Ok(Self::InputAudio { input_audio }),
             _ => Err(lacks(format_args!("the kind of content in `{field}`"))),

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 use super::Request;
-use crate::responses::{Item, Session};
+use crate::responses::{Item, Role, Seal, Session, Token};
 use crate::splice::{Edit, Object};
 use crate::{RequestError, json};
 pub(super) use scan::Turn;
@@ -116,9 +116,22 @@ impl Request {
         self.turn.is_some() && self.object.get("conversation").is_some()
     }
 
-    /// Whether it goes on from an answer that a provider holds.
-    pub fn continues_at_provider(&self) -> bool {
-        self.session().is_some_and(|session| session.continues)
+    /// The field that names something which only a provider holds.
+    pub fn provider_state(&self) -> Option<&'static str> {
+        self.turn.as_ref()?;
+        let pointer = [Pointer::Previous, Pointer::Conversation].map(Pointer::field);
+        let is_held = |item: &Item| !item.is_translated_reasoning() && item.mentions().any(|it| it.2 != Role::Label);
+        let in_items = || (self.mentions_items() && self.items().ok()?.iter().any(is_held)).then_some("input");
+        pointer.into_iter().find(|field| self.object.get(field).is_some()).or(self.account_resource()).or_else(in_items)
+    }
+
+    /// Whether it has an id that the gateway wrote or sealed, which no provider would know.
+    pub fn has_gateway_ids(&self) -> bool {
+        let is_own = |id: &str| Seal::parse(id).is_some() || Token::parse(id).is_some();
+        let in_item = |item: &Item| item.mentions().any(|(_, id, _)| is_own(id));
+        self.turn.is_some()
+            && (self.pointers().is_ok_and(|pointers| pointers.iter().any(|(_, id)| is_own(id)))
+                || (self.mentions_items() && self.items().is_ok_and(|items| items.iter().any(in_item))))
     }
 
     /// The body for a call that gives no answer, such as a count of tokens: only its model is changed.
@@ -135,7 +148,8 @@ impl Request {
 
     /// A field that is an object, or is missing, with one member changed.
     fn with_member(&self, field: &str, edit: Edit<'_>) -> Option<Bytes> {
-        let object = self.object.get(field).filter(|it| it.starts_with(b"{")).map(|it| self.object.bytes().slice_ref(it));
+        let object =
+            self.object.get(field).filter(|it| it.starts_with(b"{")).map(|it| self.object.bytes().slice_ref(it));
         let object = Object::scan(object.unwrap_or(Bytes::from_static(b"{}")), MAX_OPTIONS, |_, _| Ok(())).ok()?;
         (object.len() < MAX_OPTIONS).then(|| object.splice(&[edit]).to_vec().into())
     }

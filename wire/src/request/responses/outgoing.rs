@@ -37,9 +37,10 @@ impl Request {
         let mut outgoing = chat.outgoing(target, delivery)?;
         dropped.names().iter().for_each(|name| outgoing.dropped.note(name));
         if delivery == Delivery::AsAsked {
-            let lane = (target.lane.clone(), String::from_utf8_lossy(&target.model).into_owned());
+            let model = String::from_utf8_lossy(&target.model).into_owned();
             let (session, input) = (self.session().cloned(), self.estimated_input_tokens());
-            outgoing.reader.encoder = Some(Box::new(FromChat::new(session, lane, self.echo(), input, self.is_streamed())));
+            outgoing.reader.encoder =
+                Some(Box::new(FromChat::new(session, model, self.echo(), input, self.is_streamed())));
         }
         Ok(outgoing)
     }
@@ -58,7 +59,8 @@ impl Request {
             let no = Some(Bytes::from_static(b"false"));
             edits.extend([("stream", None), ("stream_options", None), ("metadata", None), ("store", no)]);
         } else if let Some(session) = self.session() {
-            let holder = if self.has_conversation() { format!("{}:", target.provider()) } else { target.lane.to_string() };
+            let holder =
+                if self.has_conversation() { format!("{}:", target.provider()) } else { target.lane.to_string() };
             let background =
                 (self.is_background() && session.witness.is_some()).then(|| (session.clone(), target.lane.clone()));
             reader.transcript.is_background = background.is_some();
@@ -76,7 +78,12 @@ impl Request {
                 edits.push(edit);
             }
         }
-        Outgoing { endpoint: Endpoint::Responses, body: self.object.splice(&edits), reader, dropped: Dropped::default() }
+        Outgoing {
+            endpoint: Endpoint::Responses,
+            body: self.object.splice(&edits),
+            reader,
+            dropped: Dropped::default(),
+        }
     }
 
     /// The input without the reasoning that was translated from chat, if it has any.

@@ -7,6 +7,7 @@ use jiter::Peek;
 use crate::json::{self, Key, Reader, Scan};
 use crate::request::Messages;
 use crate::responses::Session;
+use crate::{Ability, Media};
 
 /// Fields that the gateway acts on, so none may be repeated. `items` is a conversation's name for `input`.
 const FIELDS: [(&[&str], &str); 10] = [
@@ -22,7 +23,8 @@ const FIELDS: [(&[&str], &str); 10] = [
     (&["text"], "text"),
 ];
 /// They name what belongs to a provider's whole account, and was not made through a response.
-const ACCOUNT_RESOURCES: [&str; 6] = ["vector_store_ids", "container_id", "container", "skill_id", "video_id", "tunnel_id"];
+const ACCOUNT_RESOURCES: [&str; 6] =
+    ["vector_store_ids", "container_id", "container", "skill_id", "video_id", "tunnel_id"];
 /// The app's own JSON, and citations, in which an id gives access to nothing.
 const OPAQUE: [&str; 6] = ["parameters", "output_schema", "filters", "arguments", "annotations", "results"];
 /// Twice the depth of the deepest id in the API.
@@ -40,7 +42,12 @@ pub(in crate::request) struct Turn {
 
 impl Turn {
     /// Gives the size of the field's text, or `None` if the field is not one of these.
-    pub(in crate::request) fn scan(&mut self, name: &[u8], value: &mut Reader<'_>, messages: &mut Messages) -> Scan<Option<usize>> {
+    pub(in crate::request) fn scan(
+        &mut self,
+        name: &[u8],
+        value: &mut Reader<'_>,
+        messages: &mut Messages,
+    ) -> Scan<Option<usize>> {
         let is_it = |(names, _): &(&[&str], _)| names.iter().any(|it| it.as_bytes() == name);
         let Some(position) = FIELDS.iter().position(is_it) else { return Ok(None) };
         let field = FIELDS[position].1;
@@ -101,6 +108,10 @@ impl Turn {
         if key.is("file_id") || matches!(key.spelling, b"image_url" | b"file_data" | b"file_url") {
             let attachment = value.prose()?;
             messages.attachments += 1;
+            let media = if key.spelling == b"image_url" { Media::Image } else { Media::Document };
+            if !key.is("file_id") {
+                messages.media = messages.media.with(Ability::Input(media));
+            }
             messages.attachment_bytes += attachment.len();
             self.file_ids.extend(key.is("file_id").then(|| json::text(attachment)).flatten().map(Into::into));
             return Ok(());

@@ -2,8 +2,7 @@
 
 use policy::Usage;
 
-use super::transcript::Part;
-use super::{Defect, ModelVersion, Transcript, usage};
+use super::{Defect, ModelVersion, Part, Transcript, usage};
 use crate::json::{self, Reader, Scan};
 use crate::{Endpoint, ErrorBody};
 

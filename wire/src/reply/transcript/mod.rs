@@ -1,5 +1,8 @@
 //! What a provider has answered so far, read leniently from one completion or from a stream's chunks.
 
+mod product;
+mod responses;
+
 use std::num::NonZeroU32;
 
 use policy::Usage;
@@ -8,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::usage;
 use crate::json::{self, Reader, Scan};
 use crate::{Answer, Attachment, BYTES_PER_TOKEN, Ending, Endpoint, ErrorBody, Media, ServiceTier, ToolCall};
+
+pub(crate) use responses::is_last_event;
 
 const MAX_TOOL_CALLS: usize = 1024;
 const MAX_IMAGES: usize = 64;
@@ -26,6 +31,9 @@ pub struct Transcript {
     pub(super) finished: u128,
     /// Some vector was a list of numbers.
     pub(super) has_floats: bool,
+    /// The request was for a background response, which is charged for when it ends.
+    pub(crate) is_background: bool,
+    is_deferred: bool,
     content_bytes: u64,
     content_parts: u64,
     /// The first choice, kept only for a request that will be graded.
@@ -73,6 +81,8 @@ pub(super) struct Part {
     pub(super) has_choices: bool,
     pub(super) has_usage: bool,
     pub(super) error: Option<ErrorBody>,
+    /// Nothing follows it.
+    pub(super) is_last: bool,
 }
 
 impl Transcript {
@@ -114,6 +124,11 @@ impl Transcript {
         self.tier
     }
 
+    /// Whether the provider has accepted work that goes on after the call.
+    pub fn is_deferred(&self) -> bool {
+        self.is_deferred
+    }
+
     pub fn estimated_output_tokens(&self) -> u64 {
         let tokens = self.content_parts.max(self.content_bytes.div_ceil(BYTES_PER_TOKEN));
         if self.endpoint.makes_text() { tokens } else { 0 }
@@ -136,12 +151,14 @@ impl Transcript {
         if !self.endpoint.makes_text() {
             return self.read_product(json);
         }
+        if self.endpoint == Endpoint::Responses {
+            return self.read_responses(json);
+        }
         let mut part = Part::default();
         let mut reader = Reader::new(json);
         reader.members(|value, key| match key.spelling {
             b"choices" => value.items(|choice| self.read_choice(choice, &mut part)),
             b"model" if self.model.is_none() => value.raw().map(|name| self.model = ModelVersion::of(name)),
-            b"service_tier" => value.raw().map(|tier| self.tier = ServiceTier::of(tier).or(self.tier)),
             // Groq reports a stream's usage and errors under a key of its own.
             b"x_groq" => value.members(|value, key| self.read_report(value, key.spelling, &mut part)),
             name => self.read_report(value, name, &mut part),
@@ -154,6 +171,8 @@ impl Transcript {
         if name == b"usage" {
             part.has_usage |= value.peek()? == jiter::Peek::Object;
             self.usage = usage::read(value)?.or(self.usage);
+        } else if name == b"service_tier" {
+            self.tier = ServiceTier::of(value.raw()?).or(self.tier);
         } else if name == b"error" {
             let raw = value.raw()?;
             if json::has_content(raw) && raw != b"false" {
@@ -223,7 +242,11 @@ impl Transcript {
             self.kept = None;
         } else if let Some(text) = json::text(raw) {
             let is_link = field == b"url";
-            kept.answer.media.extend(if is_link { Attachment::new(Media::Image, &text) } else { Attachment::encoded_image(&text) });
+            kept.answer.media.extend(if is_link {
+                Attachment::new(Media::Image, &text)
+            } else {
+                Attachment::encoded_image(&text)
+            });
         }
     }
 

@@ -11,6 +11,7 @@ mod catalogue;
 mod cli;
 mod connections;
 mod cost;
+mod dashboard;
 mod deploy;
 mod diagnosis;
 mod endpoints;

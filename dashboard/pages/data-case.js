@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { count, money, score, seconds, words } from "../lib/format.js";
-import { content, inputOf, media, pane, request, toolCall } from "../parts/content.js";
+import { content, inputOf, pane, request, said } from "../parts/content.js";
 import { facts, notice } from "../parts/layout.js";
 import { badge, laneName } from "../parts/marks.js";
 import { lanesOf, outcome } from "./data-table.js";
@@ -59,11 +59,7 @@ function whole(row, view) {
 }
 
 /** @param {Api.Answer} it */
-function output({ output: text, tool_calls, images, error }) {
-  if (error) return notice("bad", `${error.message} (${error.code})`);
-  const others = [...(tool_calls ?? []).map(toolCall), ...(images ?? []).map((it) => (typeof it === "string" ? media(it) : content([it])))];
-  return [text !== null && (text || !others.length) && content(text), others];
-}
+const output = (it) => (it.error ? notice("bad", `${it.error.message} (${it.error.code})`) : said(it));
 
 /** @type {(answer: Api.Answer, position: number) => HTMLElement} */
 function answer(it, position) {

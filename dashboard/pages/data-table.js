@@ -32,7 +32,7 @@ export function rowTable(rows, view, open) {
     /** @param {Api.Row} row */
     const cell = (row) => {
       const answer = answerOf(row, key);
-      const said = answer?.error?.message ?? (answer?.output || answer?.tool_calls || (answer?.images?.length ? "[image]" : ""));
+      const said = answer?.error?.message ?? (answer?.output || answer?.tool_calls || (answer?.media.length ? `[${answer.media[0].kind}]` : ""));
       return answer && [h("div", "row", outcome(answer), difference(answer, answerOf(row, view.lane))), excerpt(said)];
     };
     const title = h("span", "row", laneName(key, view.keys.indexOf(key)), isPinned && badge("info", "Pinned"));

@@ -3,7 +3,7 @@
 import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { score, time } from "../lib/format.js";
-import { content, gist, pane, request } from "../parts/content.js";
+import { gist, pane, request, said } from "../parts/content.js";
 import { code, empty, fold } from "../parts/layout.js";
 import { badge, laneName } from "../parts/marks.js";
 import { pagedList } from "../parts/table.js";
@@ -31,8 +31,8 @@ function draw(disagreements) {
       h(
         "div",
         "sides",
-        pane(laneName(lane.lane_key), content(lane.output)),
-        pane([laneName(reference.lane_key), badge("plain", "Reference")], content(reference.output)),
+        pane(laneName(lane.lane_key), lane.output === null ? h("p", "quiet", "It rejected the request.") : said(lane)),
+        reference && pane([laneName(reference.lane_key), badge("plain", "Reference")], said(reference)),
       ),
       fold("Full request", request(input)),
     ),

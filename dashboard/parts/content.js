@@ -62,11 +62,17 @@ function part(given) {
   return text(given.type.endsWith("text") && typeof given.text === "string" ? given.text : asText(given));
 }
 
+/** An answer's text, calls and media. @param {Api.Said} answer */
+export function said({ output, tool_calls, media: attached }) {
+  const others = [...(tool_calls ?? []).map(toolCall), ...attached.map((it) => media(it.url))];
+  return [output !== null && (output || !others.length) && content(output), others];
+}
+
 /** @param {any} call */
-export const toolCall = (call) => h("pre", "text mono", `${call.name}(${asText(call.arguments)})`);
+const toolCall = (call) => h("pre", "text mono", `${call.name}(${asText(call.arguments)})`);
 
 /** @param {string} url */
-export function media(url) {
+function media(url) {
   if (/^data:image\/(png|jpeg|gif|webp|avif);base64,/.test(url)) return h("img", { src: url, alt: "An image in this message" });
   if (/^data:video\/(mp4|webm);base64,/.test(url)) return h("video", { src: url, controls: true });
   return text(url);

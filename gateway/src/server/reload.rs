@@ -98,7 +98,7 @@ fn stamp(path: &Path) -> Stamp {
 /// Sockets, threads and stores are made once. The running config stays truthful about them.
 fn keep_fixed_settings(new: &mut Config, running: &Config) {
     let store = |config: &Config| {
-        let config::Store { dir, redis_url, redis_ca_file, sync_interval, files_url } = config.store.clone();
+        let config::Store { dir, redis_url, redis_ca_file, sync_interval, files_url, .. } = config.store.clone();
         (dir, redis_url.map(|url| url.expose_secret().to_owned()), redis_ca_file, sync_interval, files_url)
     };
     let changes = [

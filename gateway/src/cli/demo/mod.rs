@@ -1,4 +1,4 @@
-//! `lanekeeper demo`: the real gateway, at its default settings, in front of simulated models.
+//! `lanekeeper demo`: the real gateway, at its default rates, in front of simulated models.
 
 mod models;
 mod view;
@@ -135,6 +135,7 @@ impl Demo {
                 }
             }
         }
+        evaluate(client).await?;
         match view {
             Some(view) => view.close(&route, dashboard, stays),
             None => print(format_args!(
@@ -143,6 +144,15 @@ impl Demo {
             )),
         }
     }
+}
+
+/// Gives the dashboard an evaluation to show: captured traffic, replayed on the cheaper lanes before a judge.
+async fn evaluate(client: &Client) -> Result<()> {
+    let from_logs = json!({ "model": "simulated:large", "sample_rate": 0.2 });
+    let dataset = client.post("/datasets", &json!({ "name": "Captured invoices", "from_logs": from_logs })).await?;
+    let lanes = ["simulated:small", "simulated:tiny"];
+    let sweep = json!({ "dataset_id": dataset["id"], "eval_id": "judged", "lanes": lanes, "publish": false });
+    client.post("/sweeps", &sweep).await.map(drop)
 }
 
 impl Until {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::{Value, json};
-use sim::{Call, Reply};
+use sim::{Call, Case, Reply};
 
 const VENDORS: [&str; 5] = ["Acme Ltd", "Northwind Traders", "Globex", "Initech", "Umbrella Supplies"];
 
@@ -19,6 +19,12 @@ impl Models {
     }
 
     pub(super) fn answer(&self, call: &Call) -> Reply {
+        if let Some(case) = Case::of(call) {
+            return match case.expected == Some(case.answer.clone()) {
+                true => case.verdict(1.0, "The vendor and the total are those expected."),
+                false => case.verdict(0.25, "The vendor is right, but the total is ten times too large."),
+            };
+        }
         let number = call.prompt().rsplit('#').next().and_then(|number| number.parse().ok()).unwrap_or(0);
         let mistakes = match call.model.as_str() {
             "large" => 0.0,

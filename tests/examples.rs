@@ -17,7 +17,7 @@ const REQUESTS_PER_RUN: usize = 60;
 async fn every_examples_configuration_passes_the_check() {
     let folders = fs::read_dir(path("examples")).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> = folders.map(|folder| folder.join("lanekeeper.toml")).filter(|file| file.exists()).collect();
-    assert!(files.len() >= 3, "{files:?}");
+    assert!(files.len() >= 4, "{files:?}");
     for file in files {
         let mut check = Command::new(env!("CARGO_BIN_EXE_lanekeeper"));
         output(check.args(["check", "--config"]).arg(file).env_clear().env("OPENAI_API_KEY", "not-a-key")).await;
@@ -54,6 +54,29 @@ async fn the_tool_calling_example_ignores_the_reason_and_catches_needless_calls(
 
     example.models.set("gpt-5.4", |_| Reply::text("We sell lamps."));
     example.run_until("openai:gpt-5.4 (fallback): We sell lamps.").await;
+    assert_eq!(example.gateway.event("lane.drifted").await["lane_key"], "openai:gpt-5.4-mini");
+}
+
+#[tokio::test]
+async fn the_chatbot_example_forgives_other_words_but_not_other_facts() {
+    let bot = |words: &'static str| {
+        move |call: &Call| match call.prompt().as_str() {
+            "Loan 7 is renewed." => Reply::text("It is renewed."),
+            question if question.ends_with(['0', '5']) => {
+                Reply::tool_calls([("RenewLoan", json!({"loan": 7}).to_string())])
+            }
+            _ => Reply::text(words),
+        }
+    };
+    let example = Example::start("chatbot", "chat.py", "library").await;
+    example.models.set("gpt-5.5", |call| sim::Case::of(call).unwrap().fair_verdict());
+    example.models.set("gpt-5.4", bot("We open at nine."));
+    example.models.set(MINI, bot("At nine we open our doors."));
+    example.run_until("openai:gpt-5.4-mini (passed): At nine we open our doors.").await;
+    example.run_until("openai:gpt-5.4-mini (passed): RenewLoan").await;
+
+    example.models.set(MINI, bot("Not before noon."));
+    example.run_until("openai:gpt-5.4 (fallback): We open at nine.").await;
     assert_eq!(example.gateway.event("lane.drifted").await["lane_key"], "openai:gpt-5.4-mini");
 }
 

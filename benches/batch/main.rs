@@ -1,25 +1,25 @@
 //! A gated batch against an instant provider, beside the same gateway's chat. It fails if it misses a target.
 
 use std::{
-    io::Read,
-    path::PathBuf,
     process::ExitCode,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
-use bytes::Buf;
+use anyhow::Result;
 use clap::Parser;
 use lanekeeper_benches::{
+    batch,
     chat::{self, Prompts},
     client::Connection,
     gateway::{Gateway, Settings, passed_the_gate},
     load::{Arrivals, Load},
     machine::Machine,
+    options::Subject,
     table::{Rounds, Table, cell},
+    verdict::{Verdict, conclude},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use sim::Provider;
 
 /// With its envelope, a line has 4,000 bytes.
@@ -27,21 +27,16 @@ const BODY_BYTES: usize = 3920;
 const CONNECTIONS: usize = 32;
 const CHAT_FOR: Duration = Duration::from_secs(1);
 const STEADY_CHAT: Arrivals = Arrivals::PerSecond(1000);
-const ENDPOINT: &str = "/v1/chat/completions";
 
 #[derive(Parser)]
 struct Options {
-    /// The gateway to measure
-    #[arg(long)]
-    binary: PathBuf,
     /// The lines of the large batch; the small one has a tenth
     #[arg(long, default_value_t = 50_000, value_parser = clap::value_parser!(u32).range(1000..=500_000))]
     lines: u32,
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Cargo passes this to every benchmark.
-    #[arg(long, hide = true)]
-    bench: bool,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 #[derive(Default)]
@@ -81,36 +76,27 @@ async fn main() -> Result<ExitCode> {
         );
     }
     println!("{table}");
-    let targets = [
-        (figures.megabytes.median() < Some(150.0), "under 150 MB of memory"),
-        (growth.median() <= Some(12.0), "ten times the lines in at most 12 times as long"),
-        (pace.median() >= Some(0.5), "at least half the chat rate"),
-    ];
-    targets.iter().for_each(|(met, claim)| println!("- {}: {claim}", if *met { "met" } else { "MISSED" }));
-    Ok(if targets.iter().all(|(met, _)| *met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(conclude(&[
+        Verdict::new(figures.megabytes.median() < Some(150.0), "under 150 MB of memory"),
+        Verdict::new(growth.median() <= Some(12.0), "ten times the lines in at most 12 times as long"),
+        Verdict::new(pace.median() >= Some(0.5), "at least half the chat rate"),
+    ]))
 }
 
 async fn round(options: &Options, machine: &Machine, figures: &mut Figures) -> Result<()> {
     let provider = Provider::builder().start_fixed("application/json", vec![chat::completion()]).await?;
-    let settings = Settings {
-        upstream: provider.address(),
-        reference: provider.address(),
-        shadow_rate: 0.05,
-        redis: None,
-        sync_seconds: None,
-    };
-    let mut gateway = Gateway::start(&options.binary, machine.measured, settings).await?;
+    let settings = &Settings::new(&provider, &provider, 0.05);
+    let mut gateway = Gateway::start(&options.subject.binary, machine.measured, settings).await?;
     gateway.admit().await?;
     let prompts = Arc::new(Prompts::new(BODY_BYTES, false));
     let mut api = Connection::open(gateway.address).await?;
-    let (small, large) =
-        (upload(&mut api, &prompts, options.lines / 10).await?, upload(&mut api, &prompts, options.lines).await?);
+    let lines = options.lines as usize;
+    let small = batch::upload(&mut api, &batch::file(&prompts, lines / 10)?).await?;
+    let large = batch::upload(&mut api, &batch::file(&prompts, lines)?).await?;
 
     let (_, small_time) = run(&mut api, &small).await?;
-    let (batch, large_time) = run(&mut api, &large).await?;
-    let output =
-        api.download(&format!("/v1/files/{}/content", batch["output_file_id"].as_str().context("no output")?)).await?;
-    ensure!(output.iter().filter(|byte| **byte == b'\n').count() == options.lines as usize, "lines are missing");
+    let (finished, large_time) = run(&mut api, &large).await?;
+    batch::download(&mut api, &finished, lines).await?;
     figures.small_seconds.push(small_time.as_secs_f64());
     figures.large_seconds.push(large_time.as_secs_f64());
     figures.item_rate.push(f64::from(options.lines) / large_time.as_secs_f64());
@@ -126,26 +112,8 @@ async fn round(options: &Options, machine: &Machine, figures: &mut Figures) -> R
     Ok(())
 }
 
-async fn upload(api: &mut Connection, prompts: &Prompts, lines: u32) -> Result<Value> {
-    let mut form = Vec::from("--end\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.jsonl\"\r\n\r\n");
-    for number in 0..lines {
-        form.extend(format!(r#"{{"custom_id":"{number:09}","method":"POST","url":"{ENDPOINT}","body":"#).bytes());
-        prompts.body().reader().read_to_end(&mut form)?;
-        form.extend(b"}\n");
-    }
-    form.extend(b"\r\n--end\r\nContent-Disposition: form-data; name=\"purpose\"\r\n\r\nbatch\r\n--end--\r\n");
-    api.post("/v1/files", "multipart/form-data; boundary=end", form.into()).await
-}
-
 /// Timed from before the create, which reads the whole file, until the batch is seen to be complete.
-async fn run(api: &mut Connection, file: &Value) -> Result<(Value, Duration)> {
+async fn run(api: &mut Connection, order: &Value) -> Result<(Value, Duration)> {
     let started = Instant::now();
-    let order = json!({"input_file_id": file["id"], "endpoint": ENDPOINT, "completion_window": "24h"});
-    let mut batch = api.post("/v1/batches", "application/json", order.to_string().into()).await?;
-    while batch["status"] == "validating" || batch["status"] == "in_progress" {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-        batch = api.get(&format!("/v1/batches/{}", batch["id"].as_str().context("no id")?)).await?;
-    }
-    ensure!(batch["status"] == "completed" && batch["request_counts"]["failed"] == 0, "{batch}");
-    Ok((batch, started.elapsed()))
+    Ok((batch::run(api, order).await?, started.elapsed()))
 }

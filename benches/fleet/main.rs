@@ -5,11 +5,16 @@
 mod propagation;
 mod redis_load;
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
-use lanekeeper_benches::{machine::Machine, process::until_terminated};
+use lanekeeper_benches::{
+    machine::Machine,
+    options::Subject,
+    process::until_terminated,
+    verdict::{Verdict, conclude},
+};
 
 const TARGET_P99: Duration = Duration::from_millis(250);
 
@@ -25,11 +30,8 @@ struct Options {
     /// The nodes' store.sync_interval, in seconds
     #[arg(long)]
     sync_interval: Option<u64>,
-    #[arg(long, hide = true)]
-    binary: PathBuf,
-    /// Cargo passes this to every benchmark.
-    #[arg(long, hide = true)]
-    bench: bool,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -44,9 +46,5 @@ async fn run(options: &Options) -> Result<ExitCode> {
     println!("\n{}", propagation::table(&delays));
     println!("{}", redis_load::measure(options, &machine).await?);
     let met = delays.iter().all(|(_, delays)| delays.percentile(99) <= TARGET_P99);
-    println!(
-        "- {}: a verdict reaches the other nodes within {TARGET_P99:?} at p99",
-        if met { "met" } else { "MISSED" }
-    );
-    Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(conclude(&[Verdict::new(met, format!("a verdict reaches the other nodes within {TARGET_P99:?} at p99"))]))
 }

@@ -38,9 +38,8 @@ pub(crate) async fn measure(options: &Options, machine: &Machine) -> Result<Dela
     let (lane, reference) = (provider(is_good.clone()).await?, provider(Arc::new(true.into())).await?);
     let redis = peers::redis(machine.harness).await?;
     let node = async |shadow_rate| {
-        let (upstream, reference, redis) = (lane.address(), reference.address(), Some(redis.address));
-        let settings = Settings { upstream, reference, shadow_rate, redis, sync_seconds: options.sync_interval };
-        let gateway = Gateway::start(&options.binary, machine.measured, settings).await?;
+        let settings = &Settings::new(&lane, &reference, shadow_rate).on_redis(redis.address, options.sync_interval);
+        let gateway = Gateway::start(&options.subject.binary, machine.measured, settings).await?;
         anyhow::Ok(Node { connection: Connection::open(gateway.address).await?, _gateway: gateway })
     };
     let (mut source, mut second, mut third) = (node(0.5).await?, node(0.0).await?, node(0.0).await?);
@@ -79,7 +78,7 @@ impl Node {
         let mut last_old = started;
         loop {
             let sent = Instant::now();
-            if passed_the_gate(&self.connection.chat(prompts.body()).await?).is_ok() == admitted {
+            if passed_the_gate(&self.connection.ask(&prompts).await?).is_ok() == admitted {
                 return Ok((last_old, Instant::now()));
             }
             last_old = sent;

@@ -33,14 +33,13 @@ const REQUESTS_PER_NODE: [u32; 3] = [0, 2, 20];
 const MAX_WORK: usize = 20_000;
 
 pub(crate) async fn measure(options: &Options, machine: &Machine) -> Result<Table> {
-    let (binary, sync_seconds) = (&options.binary, options.sync_interval);
+    let (binary, sync_seconds) = (&options.subject.binary, options.sync_interval);
     // For the last scores to reach every node.
     let settle = Duration::from_secs(2 * sync_seconds.unwrap_or(1) + 1);
     let completion = chat::completion();
     let provider = Provider::start(move |_| Reply::json(completion.clone())).await?;
     let redis = peers::redis(machine.harness).await?;
-    let (upstream, reference) = (provider.address(), provider.address());
-    let settings = Settings { upstream, reference, shadow_rate: SHADOW_RATE, redis: Some(redis.address), sync_seconds };
+    let settings = &Settings::new(&provider, &provider, SHADOW_RATE).on_redis(redis.address, sync_seconds);
     let mut nodes = vec![Gateway::start(binary, machine.measured, settings).await?];
     nodes[0].admit().await?;
 

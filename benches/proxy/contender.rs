@@ -1,7 +1,6 @@
 //! The proxies being compared, each set up and under load.
 
 use std::{
-    net::SocketAddr,
     path::Path,
     sync::{
         Arc,
@@ -17,11 +16,12 @@ use lanekeeper_benches::{
     machine::Machine,
     peers::{self, Server},
     process::Process,
+    tls::Identity,
 };
 use sim::{Provider, Reply};
 
 use crate::{
-    case::{Case, instant_upstream},
+    case::Case,
     figures::Figures,
     report::{Mirroring, Row},
 };
@@ -37,9 +37,12 @@ pub(crate) enum Proxy {
     Nginx,
     Lanekeeper,
     Redis,
+    Crowded,
     Mirroring,
     Hanging,
     VllmRouter,
+    Smg,
+    Litellm,
 }
 
 impl Proxy {
@@ -49,20 +52,28 @@ impl Proxy {
             Self::Nginx => "nginx",
             Self::Lanekeeper => "Lanekeeper",
             Self::Redis => "Lanekeeper on Redis",
+            Self::Crowded => "Lanekeeper, 1,000 routes, 10,000 keys",
             Self::Mirroring => "Lanekeeper, 5% mirrored",
             Self::Hanging => "Lanekeeper, 5% mirrored, reference hangs",
             Self::VllmRouter => "vllm-router",
+            Self::Smg => "SMG",
+            Self::Litellm => "LiteLLM",
         }
     }
+}
 
-    pub(crate) fn runs_in(self, case: Case) -> bool {
-        case != Case::Stream || matches!(self, Self::Nginx | Self::Lanekeeper | Self::VllmRouter)
-    }
+/// What all the proxies of one case share.
+pub(crate) struct Arena<'a> {
+    pub(crate) case: &'static Case,
+    pub(crate) upstream: &'a Provider,
+    pub(crate) identity: Option<&'a Identity>,
+    pub(crate) binary: &'a Path,
+    pub(crate) machine: &'a Machine,
 }
 
 pub(crate) struct Contender {
     pub(crate) proxy: Proxy,
-    case: Case,
+    case: &'static Case,
     running: Running,
     load: Load,
     figures: Figures,
@@ -75,37 +86,39 @@ enum Running {
 }
 
 impl Contender {
-    pub(crate) async fn start(
-        proxy: Proxy,
-        case: Case,
-        upstream: SocketAddr,
-        binary: &Path,
-        machine: &Machine,
-    ) -> Result<Self> {
+    pub(crate) async fn start(proxy: Proxy, arena: &Arena<'_>) -> Result<Self> {
+        let (case, core, upstream) = (arena.case, arena.machine.measured, arena.upstream.address());
         let running = match proxy {
             Proxy::Direct => Running::Nothing,
-            Proxy::Nginx => Running::Peer(peers::nginx(machine.measured, upstream, case == Case::Stream).await?),
-            Proxy::VllmRouter => Running::Peer(peers::vllm_router(machine.measured, upstream).await?),
-            Proxy::Lanekeeper | Proxy::Redis | Proxy::Mirroring | Proxy::Hanging => {
-                Running::Lanekeeper(Box::new(Deployment::start(proxy, upstream, binary, machine).await?))
+            Proxy::Nginx => Running::Peer(peers::nginx(core, upstream, arena.identity, case.is_streamed).await?),
+            Proxy::VllmRouter => Running::Peer(peers::vllm_router(core, upstream).await?),
+            Proxy::Smg => Running::Peer(peers::smg(core, upstream).await?),
+            Proxy::Litellm => Running::Peer(peers::litellm(core, upstream).await?),
+            Proxy::Lanekeeper | Proxy::Redis | Proxy::Crowded | Proxy::Mirroring | Proxy::Hanging => {
+                Running::Lanekeeper(Box::new(Deployment::start(proxy, arena).await?))
             }
         };
-        let whole = case.check();
+        let whole = case.check(proxy);
         let (address, check) = match &running {
             Running::Nothing => (upstream, whole),
             Running::Peer(server) => (server.address, whole),
+            Running::Lanekeeper(deployment) if case.api.audition().is_none() => (deployment.gateway.address, whole),
             Running::Lanekeeper(deployment) => (
                 deployment.gateway.address,
                 Arc::new(move |answer: &_| passed_the_gate(answer).and(whole(answer))) as _,
             ),
         };
-        let mut load = Load::connect(address, case.connections(), case.prompts(), check).await?;
+        let mut load = Load::connect(address, case.connections(), Arc::new((case.prompts)()), check).await?;
         let figures = Figures::after_warming_up(&load.run(Arrivals::FlatOut, WARM_UP).await?);
         Ok(Self { proxy, case, running, load, figures })
     }
 
     pub(crate) async fn take_turn(&mut self, duration: Duration) -> Result<()> {
-        self.figures.measure(self.case, &mut self.load, self.running.process(), duration).await
+        // LiteLLM cannot keep up with the rate at which the others are timed.
+        if !self.case.is_streamed && self.proxy != Proxy::Litellm {
+            self.figures.time(self.case, &mut self.load, duration).await?;
+        }
+        self.figures.meter(self.case, &mut self.load, self.running.process(), duration).await
     }
 
     pub(crate) async fn finish(self) -> Result<Row> {
@@ -140,8 +153,8 @@ struct Deployment {
 }
 
 impl Deployment {
-    async fn start(proxy: Proxy, upstream: SocketAddr, binary: &Path, machine: &Machine) -> Result<Self> {
-        let reference = instant_upstream().await?;
+    async fn start(proxy: Proxy, &Arena { case, upstream, identity, binary, machine }: &Arena<'_>) -> Result<Self> {
+        let reference = Provider::builder().start_fixed("application/json", vec![case.api.reference_reply()]).await?;
         let hung_calls = Arc::new(AtomicU64::new(0));
         let counter = hung_calls.clone();
         let hanging_reference = Provider::start(move |_| {
@@ -151,24 +164,22 @@ impl Deployment {
         .await?;
         let redis = if proxy == Proxy::Redis { Some(peers::redis(machine.harness).await?) } else { None };
 
-        let redis_address = redis.as_ref().map(|redis| redis.address);
-        let auditioning = Settings {
-            upstream,
-            reference: reference.address(),
-            shadow_rate: 0.5,
-            redis: redis_address,
-            sync_seconds: None,
-        };
-        let mut gateway = Gateway::start(binary, machine.measured, auditioning).await?;
-        gateway.admit().await?;
-        let settings = match proxy {
-            Proxy::Mirroring => Settings { shadow_rate: SHADOW_RATE, ..auditioning },
-            Proxy::Hanging => {
-                Settings { shadow_rate: SHADOW_RATE, reference: hanging_reference.address(), ..auditioning }
-            }
-            _ => Settings { shadow_rate: 0.0, ..auditioning },
-        };
-        gateway.reload(settings).await?;
+        let mut settings = Settings::new(upstream, &reference, 0.5).trusting(identity).with(case.api.config());
+        if let Some(redis) = &redis {
+            settings = settings.on_redis(redis.address, None);
+        }
+        if proxy == Proxy::Crowded {
+            settings = settings.crowded(1000);
+        }
+        let mut gateway = Gateway::start(binary, machine.measured, &settings).await?;
+        if let Some(prompts) = case.api.audition() {
+            gateway.admit_on(&prompts).await?;
+        }
+        settings.shadow_rate = if matches!(proxy, Proxy::Mirroring | Proxy::Hanging) { SHADOW_RATE } else { 0.0 };
+        if proxy == Proxy::Hanging {
+            settings.reference = hanging_reference.base_url();
+        }
+        gateway.reload(&settings).await?;
 
         let audition = Mirroring::default();
         let mut deployment =

@@ -9,7 +9,7 @@ use lanekeeper_benches::{
     table::Rounds,
 };
 
-use crate::case::{Case, events_per_stream};
+use crate::case::{Case, EVENTS_PER_STREAM};
 
 /// Times are in microseconds.
 #[derive(Default)]
@@ -30,24 +30,23 @@ impl Figures {
         Self { requests: warm_up.latencies.count(), ..Self::default() }
     }
 
-    pub(crate) async fn measure(
+    pub(crate) async fn time(&mut self, case: &Case, load: &mut Load, duration: Duration) -> Result<()> {
+        let outcome = load.run(Arrivals::PerSecond(case.rate), duration).await?;
+        self.requests += outcome.latencies.count();
+        self.p50.push(micros(outcome.latencies.percentile(50)));
+        self.p99.push(micros(outcome.latencies.percentile(99)));
+        Ok(())
+    }
+
+    pub(crate) async fn meter(
         &mut self,
-        case: Case,
+        case: &Case,
         load: &mut Load,
         process: Option<&Process>,
         duration: Duration,
     ) -> Result<()> {
-        let steady = Arrivals::PerSecond(case.arrival_rate());
-        let (arrivals, units) = if case == Case::Stream {
-            (steady, events_per_stream())
-        } else {
-            let outcome = load.run(steady, duration).await?;
-            self.requests += outcome.latencies.count();
-            self.p50.push(micros(outcome.latencies.percentile(50)));
-            self.p99.push(micros(outcome.latencies.percentile(99)));
-            (Arrivals::FlatOut, 1)
-        };
-
+        let (arrivals, units) =
+            if case.is_streamed { (Arrivals::PerSecond(case.rate), EVENTS_PER_STREAM) } else { (Arrivals::FlatOut, 1) };
         let before = cpu_time(process).await?;
         let outcome = load.run(arrivals, duration).await?;
         let after = cpu_time(process).await?;

@@ -1,28 +1,29 @@
-//! Lanekeeper beside nginx and vllm-router, on one core each. It fails if Lanekeeper misses a target.
+//! Lanekeeper beside nginx and other gateways, on one core each. It fails if Lanekeeper misses a target.
 //!
 //!     benches/run
 
+mod api;
 mod case;
 mod contender;
 mod figures;
 mod report;
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
-use clap::Parser;
-use lanekeeper_benches::{machine::Machine, process::until_terminated};
+use clap::{Parser, builder::PossibleValuesParser};
+use lanekeeper_benches::{machine::Machine, options::Subject, process::until_terminated, tls::Identity, verdict};
 
-use case::Case;
-use contender::{Contender, Proxy};
-use report::{Row, Verdict};
+use case::{CASES, Case};
+use contender::{Arena, Contender, Proxy};
+use report::Row;
 
 #[derive(Parser)]
 #[command(override_usage = "benches/run [OPTIONS]", about = "Compares Lanekeeper with other proxies")]
 struct Options {
     /// The cases to run, separated by commas [default: all]
-    #[arg(long, value_delimiter = ',')]
-    cases: Vec<Case>,
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name)))]
+    cases: Vec<String>,
     /// The proxies to compare, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]
     proxies: Vec<Proxy>,
@@ -32,11 +33,8 @@ struct Options {
     /// How long each measurement lasts, in milliseconds
     #[arg(long, default_value_t = 400, value_parser = clap::value_parser!(u64).range(100..=600_000))]
     millis: u64,
-    #[arg(long, hide = true)]
-    binary: PathBuf,
-    /// Cargo passes this to every benchmark.
-    #[arg(long, hide = true)]
-    bench: bool,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -48,29 +46,32 @@ async fn run(options: &Options) -> Result<ExitCode> {
     let machine = Machine::claim()?;
     println!("{}. Medians of {} rounds of {} ms.", machine.describe()?, options.rounds, options.millis);
     let mut verdicts = Vec::new();
-    for case in chosen(&options.cases) {
+    for case in CASES.iter().filter(|case| options.cases.is_empty() || options.cases.contains(&case.name.into())) {
         let rows = compare(case, options, &machine).await?;
-        println!("\n### {}\n\n{}", case.title(), report::table(case, &rows).to_string().trim_end());
+        println!(
+            "\n### {}, {} a second\n\n{}",
+            case.name,
+            case.rate,
+            report::table(case, &rows).to_string().trim_end()
+        );
         verdicts.extend(report::verdicts(case, &rows));
     }
     println!();
-    for Verdict { met, claim } in &verdicts {
-        println!("- {}: {claim}", if *met { "met" } else { "MISSED" });
-    }
-    Ok(if verdicts.iter().all(|verdict| verdict.met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(verdict::conclude(&verdicts))
 }
 
 /// The proxies take turns, in the opposite order each round, so that a change in the machine's speed falls on all.
-async fn compare(case: Case, options: &Options, machine: &Machine) -> Result<Vec<Row>> {
-    let upstream = case.upstream().await?;
+async fn compare(case: &'static Case, options: &Options, machine: &Machine) -> Result<Vec<Row>> {
+    let identity = case.has_tls.then(Identity::generate).transpose()?;
+    let upstream = &case.upstream(identity.as_ref()).await?;
+    let arena = Arena { case, upstream, identity: identity.as_ref(), binary: &options.subject.binary, machine };
     let mut contenders = Vec::new();
-    for proxy in chosen(&options.proxies).into_iter().filter(|proxy| proxy.runs_in(case)) {
-        let contender = Contender::start(proxy, case, upstream.address(), &options.binary, machine).await;
-        contenders.push(contender.with_context(|| format!("starting {}", proxy.label()))?);
+    for &proxy in case.proxies.iter().filter(|proxy| options.proxies.is_empty() || options.proxies.contains(proxy)) {
+        contenders.push(Contender::start(proxy, &arena).await.with_context(|| format!("starting {}", proxy.label()))?);
     }
     let duration = Duration::from_millis(options.millis);
     for round in 1..=options.rounds {
-        eprintln!("{}: round {round} of {}", case.title(), options.rounds);
+        eprintln!("{}: round {round} of {}", case.name, options.rounds);
         for contender in &mut contenders {
             contender.take_turn(duration).await.with_context(|| format!("measuring {}", contender.proxy.label()))?;
         }
@@ -82,9 +83,4 @@ async fn compare(case: Case, options: &Options, machine: &Machine) -> Result<Vec
     }
     rows.sort_by_key(|row| row.proxy);
     Ok(rows)
-}
-
-/// Naming none means all.
-fn chosen<T: clap::ValueEnum + PartialEq>(named: &[T]) -> Vec<T> {
-    T::value_variants().iter().filter(|&variant| named.is_empty() || named.contains(variant)).cloned().collect()
 }

@@ -1,6 +1,9 @@
 //! A case's results: a table, and whether each row was what it claims to be and met its target.
 
-use lanekeeper_benches::table::{Rounds, Table, cell};
+use lanekeeper_benches::{
+    table::{Rounds, Table, cell},
+    verdict::Verdict,
+};
 
 use crate::{
     case::Case,
@@ -9,8 +12,9 @@ use crate::{
 };
 
 const MIB: f64 = 1024.0 * 1024.0;
-/// The most CPU per request on Redis, as a multiple of that on SQLite.
-const REDIS_TARGET: f64 = 1.03;
+/// The most CPU per request in each set-up, as a multiple of plain Lanekeeper's.
+const SET_UP_TARGETS: [(Proxy, f64); 3] = [(Proxy::Redis, 1.03), (Proxy::Crowded, 1.05), (Proxy::Mirroring, 1.15)];
+const MIRRORED_P99_TARGET: f64 = 1.1;
 const STREAM_HEADINGS: [&str; 5] = ["Proxy", "CPU µs per event", "× nginx", "Quartiles", "Peak MiB"];
 const REQUEST_HEADINGS: [&str; 9] = [
     "Proxy",
@@ -39,19 +43,14 @@ pub(crate) struct Mirroring {
     pub(crate) scored: u64,
 }
 
-pub(crate) struct Verdict {
-    pub(crate) met: bool,
-    pub(crate) claim: String,
-}
-
-pub(crate) fn table(case: Case, rows: &[Row]) -> Table {
-    let mut table = Table::new(if case == Case::Stream { &STREAM_HEADINGS } else { &REQUEST_HEADINGS });
+pub(crate) fn table(case: &Case, rows: &[Row]) -> Table {
+    let mut table = Table::new(if case.is_streamed { &STREAM_HEADINGS } else { &REQUEST_HEADINGS });
     for Row { proxy, figures, memory, .. } in rows {
-        let ratio = relative_cpu(rows, *proxy, Proxy::Nginx);
+        let ratio = relative(rows, *proxy, Proxy::Nginx, |figures| &figures.cpu);
         let quartiles = ratio.quartiles().map_or_else(|| cell(None, 0), |(low, high)| format!("{low:.2}–{high:.2}"));
         let mut cells =
             vec![proxy.label().to_owned(), cell(figures.cpu.median(), 1), cell(ratio.median(), 2), quartiles];
-        if case != Case::Stream {
+        if !case.is_streamed {
             let speeds = [&figures.requests_per_second, &figures.busy, &figures.p50, &figures.p99];
             cells.extend(speeds.map(|rounds| cell(rounds.median(), 0)));
         }
@@ -61,17 +60,20 @@ pub(crate) fn table(case: Case, rows: &[Row]) -> Table {
     table
 }
 
-pub(crate) fn verdicts(case: Case, rows: &[Row]) -> Vec<Verdict> {
-    let targets =
-        [(Proxy::Lanekeeper, Proxy::Nginx, case.cpu_target()), (Proxy::Redis, Proxy::Lanekeeper, Some(REDIS_TARGET))];
-    let cpu = targets.into_iter().filter_map(|(proxy, baseline, target)| {
-        let (ratio, target) = relative_cpu(rows, proxy, baseline).median().zip(target)?;
-        let claim =
-            format!("{} uses {ratio:.3} times the CPU of {}, at most {target}", proxy.label(), baseline.label());
-        Some(Verdict { met: ratio <= target, claim })
+pub(crate) fn verdicts(case: &Case, rows: &[Row]) -> Vec<Verdict> {
+    let peers = [Proxy::VllmRouter, Proxy::Smg, Proxy::Litellm].map(|peer| (peer, case.gateway_target));
+    let peers = case.nginx_target.map(|target| (Proxy::Nginx, target)).into_iter().chain(peers);
+    let targets = peers
+        .map(|(peer, target)| (Proxy::Lanekeeper, peer, target))
+        .chain(SET_UP_TARGETS.map(|(proxy, target)| (proxy, Proxy::Lanekeeper, target)));
+    let cpu = targets.filter_map(|(proxy, baseline, target)| {
+        let ratio = relative(rows, proxy, baseline, |figures| &figures.cpu).median()?;
+        Some(Verdict::at_most(&format!("CPU of {} over {}", proxy.label(), baseline.label()), ratio, target))
     });
-    let verdicts = cpu.chain(rows.iter().filter_map(mirrored_as_labelled));
-    verdicts.map(|Verdict { met, claim }| Verdict { met, claim: format!("{}: {claim}", case.name()) }).collect()
+    let p99 = relative(rows, Proxy::Mirroring, Proxy::Lanekeeper, |figures| &figures.p99).median();
+    let p99 = p99.map(|ratio| Verdict::at_most("p99 with mirroring over p99 without", ratio, MIRRORED_P99_TARGET));
+    let verdicts = cpu.chain(p99).chain(rows.iter().filter_map(mirrored_as_labelled));
+    verdicts.map(|Verdict { met, claim }| Verdict { met, claim: format!("{}: {claim}", case.name) }).collect()
 }
 
 fn mirrored_as_labelled(row: &Row) -> Option<Verdict> {
@@ -91,7 +93,7 @@ fn mirrored_as_labelled(row: &Row) -> Option<Verdict> {
 }
 
 /// Empty unless both ran.
-fn relative_cpu(rows: &[Row], proxy: Proxy, baseline: Proxy) -> Rounds {
-    let cpu = |proxy| Some(&rows.iter().find(|row| row.proxy == proxy)?.figures.cpu);
-    cpu(proxy).zip(cpu(baseline)).map(|(cpu, baseline)| cpu.relative_to(baseline)).unwrap_or_default()
+fn relative(rows: &[Row], proxy: Proxy, baseline: Proxy, figure: fn(&Figures) -> &Rounds) -> Rounds {
+    let of = |proxy| Some(figure(&rows.iter().find(|row| row.proxy == proxy)?.figures));
+    of(proxy).zip(of(baseline)).map(|(rounds, baseline)| rounds.relative_to(baseline)).unwrap_or_default()
 }

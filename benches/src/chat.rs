@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub const MODEL: &str = "large-model";
 
 /// Prose with about one JSON escape in 40 bytes, and some characters outside ASCII.
-const CORRESPONDENCE: [&str; 6] = [
+pub(crate) const CORRESPONDENCE: [&str; 6] = [
     "Thank you for your order of 14 March. The \"Harbour\" desks left our warehouse on Tuesday, and the chairs will \
      follow as soon as the upholsterer in Malmö has finished with them.\n\n",
     "Item\tQuantity\tAmount\nOak desk, 160 cm\t4\t1,960.00\nTask chair\t4\t1,140.00\nDelivery\t1\t85.50\n\n",
@@ -21,16 +21,19 @@ const CORRESPONDENCE: [&str; 6] = [
     "With kind regards,\nAccounts receivable\nLindqvist Furniture — offices, schools and libraries\n\n",
 ];
 
-const SERIAL_DIGITS: usize = 12;
+/// Stands for the number that makes each request differ.
+pub const SERIAL: &str = "############";
+const SERIAL_DIGITS: usize = SERIAL.len();
 const BYTES_PER_TURN: usize = 8 * 1024;
 
-pub type Body = Chain<Bytes, Bytes>;
+pub type Body = Chain<Bytes, Chain<Bytes, Bytes>>;
 
-/// Chat requests of one size, no two of which ask the same question.
+/// Requests of one size, no two of which ask the same question.
 pub struct Prompts {
+    pub(crate) path: &'static str,
     /// All that comes before the serial number, shared so that a request costs the load no large copy.
     start: Bytes,
-    end: String,
+    end: Bytes,
 }
 
 impl Prompts {
@@ -67,7 +70,14 @@ impl Prompts {
         start += r#"{"role":"user","content":"Now give me invoice "#;
         let end =
             format!(r#"."}}],"model":"{MODEL}","max_completion_tokens":400,"stream":{stream},"temperature":0.2}}"#);
-        Self { start: start.into(), end }
+        Self { path: "/v1/chat/completions", start: start.into(), end: end.into() }
+    }
+
+    /// The body has [`SERIAL`] in it.
+    pub fn numbering(path: &'static str, body: &Value) -> Self {
+        let text = body.to_string();
+        let (start, end) = text.split_once(SERIAL).unwrap_or((&text, ""));
+        Self { path, start: start.to_owned().into(), end: end.to_owned().into() }
     }
 
     fn size(&self) -> usize {
@@ -75,9 +85,9 @@ impl Prompts {
     }
 
     pub fn body(&self) -> Body {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let end = format!("{:0SERIAL_DIGITS$}{}", SERIAL.fetch_add(1, Relaxed), self.end);
-        self.start.clone().chain(Bytes::from(end))
+        static SENT: AtomicU64 = AtomicU64::new(0);
+        let serial = format!("{:0SERIAL_DIGITS$}", SENT.fetch_add(1, Relaxed));
+        self.start.clone().chain(Bytes::from(serial).chain(self.end.clone()))
     }
 }
 
@@ -111,6 +121,47 @@ pub fn completion() -> Bytes {
         "system_fingerprint": "fp_0123456789",
     });
     format!("{completion:#}").into()
+}
+
+/// The answer as the Responses API gives it.
+pub fn response() -> Bytes {
+    let content = json!([{"type": "output_text", "text": answer(), "annotations": [], "logprobs": []}]);
+    let message = json!({"id": "msg_0123456789", "type": "message", "status": "completed", "role": "assistant", "content": content});
+    let response = json!({
+        "id": "resp_0123456789abcdefghijklmnopqrs",
+        "object": "response",
+        "created_at": 1_790_000_000,
+        "status": "completed",
+        "error": null,
+        "model": MODEL,
+        "output": [message],
+        "parallel_tool_calls": true,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": 260,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": 140,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": 400,
+        },
+    });
+    format!("{response:#}").into()
+}
+
+/// The answer as Anthropic gives it.
+pub fn anthropic_message() -> Bytes {
+    let message = json!({
+        "id": "msg_0123456789abcdefghijklmn",
+        "type": "message",
+        "role": "assistant",
+        "model": MODEL,
+        "content": [{"type": "text", "text": answer()}],
+        "stop_reason": "end_turn",
+        "stop_sequence": null,
+        "usage": {"input_tokens": 260, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 140},
+    });
+    message.to_string().into()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Chat traffic over many connections, flat out or at a fixed arrival rate.
+//! Traffic over many connections, flat out or at a fixed arrival rate.
 
 use std::{
     io,
@@ -64,7 +64,7 @@ impl Load {
             senders.spawn(async move {
                 let mut latencies = Vec::new();
                 while let Some(due) = schedule.next_due().await? {
-                    let response = connection.chat(prompts.body()).await?;
+                    let response = connection.ask(&prompts).await?;
                     latencies.push(due.elapsed());
                     check(&response)?;
                 }

@@ -6,12 +6,14 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use crate::{
-    chat::Prompts,
-    client::Connection,
+    chat::{MODEL, Prompts},
+    client::{BEARER, Connection},
     machine::Core,
     process::{Launch, Process},
+    tls::Identity,
 };
 
 pub struct Server {
@@ -20,22 +22,31 @@ pub struct Server {
 }
 
 /// A plain reverse proxy that keeps bodies in memory. For streams it relays each event as it comes.
-pub async fn nginx(core: Core, upstream: SocketAddr, streams: bool) -> Result<Server> {
+pub async fn nginx(core: Core, upstream: SocketAddr, tls: Option<&Identity>, streams: bool) -> Result<Server> {
     let address = free_address()?;
     let buffering = if streams { "off" } else { "on" };
+    let verified = |identity: &Identity| {
+        format!(
+            "https://provider; proxy_ssl_verify on; proxy_ssl_name localhost; proxy_ssl_protocols TLSv1.3;
+            proxy_ssl_trusted_certificate {}",
+            identity.ca_file().display()
+        )
+    };
+    let target = tls.map_or("http://provider".to_owned(), verified);
     let config = format!(
         "daemon off; worker_processes 1; pid nginx.pid; error_log stderr;
-        events {{ worker_connections 4096; }}
+        events {{ worker_connections 12000; }}
         http {{
-            access_log off; keepalive_requests 1000000000; client_body_buffer_size 256k;
+            access_log off; keepalive_requests 1000000000; keepalive_timeout 1h;
+            client_body_buffer_size 2m; client_max_body_size 2m;
             client_body_temp_path temp; proxy_temp_path temp;
             fastcgi_temp_path temp; scgi_temp_path temp; uwsgi_temp_path temp;
             upstream provider {{ server {upstream}; keepalive 1024; keepalive_requests 1000000000; }}
             server {{
                 listen {address};
                 location / {{
-                    proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection '';
-                    proxy_buffering {buffering};
+                    proxy_pass {target}; proxy_http_version 1.1; proxy_set_header Connection '';
+                    proxy_buffering {buffering}; proxy_buffers 64 4k;
                 }}
             }}
         }}"
@@ -48,6 +59,20 @@ pub async fn nginx(core: Core, upstream: SocketAddr, streams: bool) -> Result<Se
 }
 
 pub async fn vllm_router(core: Core, upstream: SocketAddr) -> Result<Server> {
+    router(Launch::new("vllm-router", core)?, upstream).await
+}
+
+/// In the mode that forwards the body unchanged, which is its fastest.
+pub async fn smg(core: Core, upstream: SocketAddr) -> Result<Server> {
+    let mut launch = Launch::new("smg", core)?;
+    let arguments = "launch --backend vllm --history-backend none --disable-tokenizer-autoload \
+                     --disable-health-check --disable-load-monitoring --disable-worker-overload-protection";
+    launch.command.args(arguments.split(' '));
+    router(launch, upstream).await
+}
+
+/// The two routers share their options.
+async fn router(mut launch: Launch, upstream: SocketAddr) -> Result<Server> {
     let (address, metrics) = (free_address()?, free_address()?);
     let arguments = format!(
         "--host {} --port {} --prometheus-host {} --prometheus-port {} --worker-urls http://{upstream} \
@@ -58,8 +83,26 @@ pub async fn vllm_router(core: Core, upstream: SocketAddr) -> Result<Server> {
         metrics.ip(),
         metrics.port(),
     );
-    let mut launch = Launch::new("vllm-router", core)?;
     launch.command.args(arguments.split(' ')).envs([("TOKIO_WORKER_THREADS", "1"), ("HF_HUB_OFFLINE", "1")]);
+    answering(launch, address).await
+}
+
+pub async fn litellm(core: Core, upstream: SocketAddr) -> Result<Server> {
+    let address = free_address()?;
+    let mut launch = Launch::new("litellm", core)?;
+    let lane =
+        json!({"model": format!("openai/{MODEL}"), "api_base": format!("http://{upstream}/v1"), "api_key": "none"});
+    let config = json!({
+        "model_list": [{"model_name": MODEL, "litellm_params": lane}],
+        "general_settings": {"master_key": BEARER.trim_start_matches("Bearer ")},
+    });
+    fs::write(launch.folder().join("config.yaml"), config.to_string())?;
+    let arguments = format!("--config config.yaml --host {} --port {} --num_workers 1", address.ip(), address.port());
+    // Without these it fetches each from the internet.
+    let bundled = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"];
+    launch.command.args(arguments.split(' ')).envs(bundled.map(|name| (format!("LITELLM_LOCAL_{name}"), "True")));
+    launch.command.envs(["LITELLM_TELEMETRY_DISABLED", "AWS_EC2_METADATA_DISABLED"].map(|name| (name, "True")));
+    launch.command.env("LITELLM_LOG", "ERROR");
     answering(launch, address).await
 }
 
@@ -82,7 +125,7 @@ pub async fn redis(core: Core) -> Result<Server> {
 async fn answering(launch: Launch, address: SocketAddr) -> Result<Server> {
     let mut process = launch.start()?;
     let prompts = Prompts::new(0, false);
-    process.wait_for(async |_| Connection::open(address).await?.chat(prompts.body()).await).await?;
+    process.wait_for(async |_| Connection::open(address).await?.ask(&prompts).await).await?;
     Ok(Server { process, address })
 }
 

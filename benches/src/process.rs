@@ -25,6 +25,7 @@ use crate::machine::{Core, field};
 const LOG: &str = "output.log";
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(25);
+const GLANCE: Duration = Duration::from_millis(2);
 
 /// A process that has yet to start, with a temporary folder to work in.
 pub struct Launch {
@@ -88,7 +89,7 @@ impl Process {
             if self.child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
                 bail!("{}: {error:#}\n{}", self.name, self.log());
             }
-            sleep(POLL).await;
+            sleep(GLANCE).await;
         }
     }
 
@@ -101,7 +102,7 @@ impl Process {
                 ensure!(status.success(), "{}: {status}\n{}", self.name, self.log());
                 return Ok(peak);
             }
-            sleep(POLL / 5).await;
+            sleep(GLANCE).await;
         }
     }
 
@@ -126,12 +127,25 @@ impl Process {
 
     /// The sum of the peak resident sizes of it and its descendants, in bytes.
     pub fn peak_memory(&self) -> Result<u64> {
-        let peak = |pid| {
+        self.memory_named("VmHWM")
+    }
+
+    /// The same, of their resident sizes now.
+    pub fn memory(&self) -> Result<u64> {
+        self.memory_named("VmRSS")
+    }
+
+    pub fn open_files(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.pid()))?.count())
+    }
+
+    fn memory_named(&self, name: &str) -> Result<u64> {
+        let bytes = |pid| {
             let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-            let kibibytes = field(&status, "VmHWM").with_context(|| format!("{} has exited", self.name))?;
+            let kibibytes = field(&status, name).with_context(|| format!("{} has exited", self.name))?;
             Ok(kibibytes.trim_end_matches(" kB").parse::<u64>()? * 1024)
         };
-        family(self.pid()).into_iter().map(peak).sum()
+        family(self.pid()).into_iter().map(bytes).sum()
     }
 
     fn pid(&self) -> Pid {

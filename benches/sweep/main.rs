@@ -11,8 +11,10 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use lanekeeper_benches::{
     machine::Machine,
+    options::Subject,
     process::Launch,
     table::{Rounds, Table, cell},
+    verdict::{Verdict, conclude},
 };
 use nix::sys::{
     resource::{UsageWho, getrusage},
@@ -31,17 +33,13 @@ const LOOPBACK_ONLY: &str = "const send = fetch; globalThis.fetch = (to, options
 
 #[derive(Parser)]
 struct Options {
-    /// The gateway to measure
-    #[arg(long)]
-    binary: PathBuf,
     /// promptfoo's command
     #[arg(long)]
     promptfoo: PathBuf,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Cargo passes this to every benchmark.
-    #[arg(long, hide = true)]
-    bench: bool,
+    #[command(flatten)]
+    subject: Subject,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,13 +73,9 @@ async fn main() -> Result<ExitCode> {
     }
     let [(.., ours), _, (.., theirs)] = &cases;
     let times = ours.rate.relative_to(&theirs.rate).median();
-    let met = times >= Some(TARGET);
-    println!(
-        "{table}\n- {}: {} times promptfoo's speed, for a target of {TARGET}",
-        if met { "met" } else { "MISSED" },
-        cell(times, 1)
-    );
-    Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    println!("{table}");
+    let claim = format!("{} times promptfoo's speed, for a target of {TARGET}", cell(times, 1));
+    Ok(conclude(&[Verdict::new(times >= Some(TARGET), claim)]))
 }
 
 /// The whole command is timed, from an empty folder. Either one fails unless the rows pass.
@@ -92,7 +86,7 @@ async fn measure(tool: Tool, rows: u64, options: &Options, machine: &Machine, fi
         json!({"id": "c", "object": "chat.completion", "model": "small", "choices": [choice], "usage": usage});
     let provider = Provider::builder().start_fixed("application/json", vec![completion.to_string().into()]).await?;
     let launch = match tool {
-        Tool::Lanekeeper => lanekeeper(Launch::new(&options.binary, machine.measured)?, &provider.base_url())?,
+        Tool::Lanekeeper => lanekeeper(Launch::new(&options.subject.binary, machine.measured)?, &provider.base_url())?,
         Tool::Promptfoo => promptfoo(Launch::new(&options.promptfoo, machine.measured)?, &provider.base_url())?,
     };
     write_rows(launch.folder(), rows)?;

@@ -25,4 +25,4 @@ pub use ticket::Operation;
 pub use transaction::{Expect, Transaction};
 
 /// The version of the stored layout, on both engines.
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;

@@ -75,11 +75,15 @@ impl Config {
         self
     }
 
+    pub(crate) fn text(&self) -> String {
+        self.table.to_string()
+    }
+
     pub(super) fn write(&self, folder: &Path) {
         for (name, text) in self.files.iter().filter(|(name, _)| !folder.join(name).exists()) {
             fs::write(folder.join(name), text).unwrap();
         }
-        replace_file(folder, &self.table.to_string());
+        replace_file(folder, &self.text());
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Fault {
     /// Unreachable, a 5xx, or a broken answer.
     Unavailable,
     Timeout,
-    /// The gateway had no room for the answer.
+    /// The gateway had no room for the call or its answer.
     Overloaded,
 }
 
@@ -132,6 +132,7 @@ impl Failure {
         let (fault, status) = match error {
             NetError::Timeout(_) => (Fault::Timeout, StatusCode::GATEWAY_TIMEOUT),
             NetError::ConnectTimeout(_) => (Fault::Unavailable, StatusCode::GATEWAY_TIMEOUT),
+            NetError::NoDescriptors => (Fault::Overloaded, StatusCode::SERVICE_UNAVAILABLE),
             _ => (Fault::Unavailable, StatusCode::BAD_GATEWAY),
         };
         Self::own(lane, fault, status, &error.to_string())
@@ -189,6 +190,7 @@ impl Failure {
     }
 
     fn new(fault: Fault, status: StatusCode, body: Bytes, summary: String) -> Box<Self> {
-        Box::new(Self { fault, status, headers: HeaderMap::new(), body, retry_after: None, summary })
+        let retry_after = (fault == Fault::Overloaded).then_some(Duration::from_secs(1));
+        Box::new(Self { fault, status, headers: HeaderMap::new(), body, retry_after, summary })
     }
 }

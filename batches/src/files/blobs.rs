@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
@@ -12,7 +13,7 @@ use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::io::AsyncWriteExt;
 
 use crate::error::{Error, Result};
@@ -73,7 +74,9 @@ impl Blobs {
         // Fails only if there is one already.
         let _ = Arc::unwrap_or_clone(upstream::crypto()).install_default();
         let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-        let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket).build()?;
+        // By default it tries for three minutes, while a client waits for its upload.
+        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
+        let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()?;
         Ok(Self { objects: Arc::new(PrefixStore::new(bucket, prefix)), disk: None })
     }
 

@@ -23,6 +23,8 @@ pub(super) struct Serve {
 impl Serve {
     pub(super) async fn run(self) -> Result<ExitCode> {
         logging::init(self.log);
+        // Left alone, a write past the limit on file sizes kills the process. Caught, it fails like any other.
+        let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
         let mut hangups = signal(SignalKind::hangup())?;
         let (mut terminations, mut interrupts) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut told_to_stop = async || {

@@ -9,6 +9,8 @@ mod tcp;
 
 use std::time::Duration;
 
+use rustix::io::Errno;
+
 pub(crate) use connection::{Exchange, RequestBody};
 pub use hush::{hushable, hushed};
 pub use origin::{Origin, SetupError, crypto};
@@ -28,6 +30,18 @@ pub enum NetError {
     Timeout(Duration),
     #[error("sent an answer that is over the size limit")]
     TooLarge,
+    #[error("could not be called, because the gateway has run out of file descriptors")]
+    NoDescriptors,
+}
+
+impl NetError {
+    fn connecting(error: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        match causes.filter_map(|cause| Errno::from_io_error(cause.downcast_ref()?)).last() {
+            Some(Errno::MFILE | Errno::NFILE) => Self::NoDescriptors,
+            _ => Self::Connect(root_cause(error)),
+        }
+    }
 }
 
 /// The innermost cause is the one that a person can act on, such as "Connection refused".

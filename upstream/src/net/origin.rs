@@ -114,7 +114,7 @@ impl Origin {
         let connection = Box::pin(timeout(self.connect_timeout, self.connect()))
             .await
             .map_err(|_| NetError::ConnectTimeout(self.connect_timeout))?
-            .map_err(|error| NetError::Connect(root_cause(&*error)))?;
+            .map_err(|error| NetError::connecting(&*error))?;
         Ok(connection.send(request()).await?)
     }
 

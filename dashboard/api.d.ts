@@ -54,8 +54,9 @@ declare namespace Api {
     data: { reason: string; route?: string; lane_key?: string; id?: string; diagnosis?: string };
   };
 
-  type Side = { lane_key: string; output: unknown };
-  type Disagreement = { id: string; created_at: number | string; input: unknown; score: number; lane: Side; reference: Side };
+  type Said = { output: string | null; tool_calls: unknown[] | null; media: { kind: string; url: string }[] };
+  type Side = Said & { lane_key: string };
+  type Disagreement = { id: string; created_at: number | string; input: unknown; score: number; lane: Side; reference: Side | null };
 
   type Item = { customer_item_id: string; input?: unknown; fields?: unknown; expected_output?: unknown; baseline?: { output: unknown } };
   type Dataset = {
@@ -102,6 +103,7 @@ declare namespace Api {
     score: number | null;
     score_lower_bound: number | null;
     pass_rate: number | null;
+    pass_rate_lower_bound: number | null;
     sample_size: number;
     proven: boolean;
     reason: string;
@@ -149,12 +151,8 @@ declare namespace Api {
     reasoning: { criterion: string; reasoning: string }[] | null;
     error: { message: string } | null;
   };
-  type Answer = {
-    lane_key: string;
+  type Answer = Side & {
     status: string;
-    output: string | null;
-    tool_calls: unknown[] | null;
-    images?: unknown[] | null;
     score: number | null;
     passed: boolean | null;
     grader_scores: Record<string, number>;

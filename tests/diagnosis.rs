@@ -190,7 +190,9 @@ async fn with_no_labels_the_references_logged_answers_tell_all_three_apart() {
     let run = async |culprit: &'static str| {
         // Applied to the logged answers too, or no lane would match them.
         let eval = "evals.same.graders = [{ kind = 'exact_match', extract = 'to (.+)' }]";
-        let (models, gateway) = routed(&format!("{ROUTE}\n{eval}\nroutes.app.capture_rate = 1.0")).await;
+        let (models, gateway) =
+            routed(&format!("{eval}\n[routes.app]\ndataset = 'examples'\nmin_pass_rate = 0.9\ncapture_rate = 1.0"))
+                .await;
         for row in 0..60 {
             gateway.chat("app").prompt(&format!("row {row}")).await.ok();
         }

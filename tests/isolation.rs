@@ -266,7 +266,7 @@ fn endpoints_under(path: &Path) -> BTreeSet<String> {
                 1.. => {}
             }
         }
-        let names = outermost.split([')', '.', ',']).filter(|name| !["", "layer"].contains(name));
+        let names = outermost.split([')', '.', ',']).filter(|name| !["", "layer", "and"].contains(name));
         endpoints.extend(names.map(|method| format!("{} {pattern}", method.to_uppercase())));
     }
     endpoints

@@ -55,7 +55,7 @@ export async function evaluationHeading(id, tab, signal) {
   return [
     sweep,
     [
-      heading(dataset?.name ?? id, { about, back: ["Evaluations", href(["evaluations"])] }),
+      heading(dataset?.name ?? `Sweep of ${sweep.eval_id}`, { about, back: ["Evaluations", href(["evaluations"])] }),
       tabs("Evaluation", [["Report", href(["evaluations", id])], ["Data", href(["evaluations", id, "data"])]], tab),
     ],
   ];

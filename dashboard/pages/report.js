@@ -34,7 +34,7 @@ function draw(sweep, scorecard) {
     !scorecard.final && running(sweep, lanes),
     scorecard.warnings.map((warning) => notice("warn", warning)),
     summary(sweep, scorecard),
-    card("Lanes", { about: `The bar is ${bar(scorecard)}. The bound is the lower end of a 95% interval.` }, laneTable(sweep, scorecard)),
+    card("Lanes", { about: `The bar is ${bar(scorecard)}. The bound is the lower end of a 95% interval for that measure.` }, laneTable(sweep, scorecard)),
     lanes.some((lane) => lane.score !== null && lane.cost_without_reuse !== null) && card("Cost and quality", { about: plotted }, frontierChart(scorecard)),
     graderScores(lanes),
     judges.length > 0 && card("Judges", { about: "A call that gives no verdict is counted, and never scored." }, h("div", "sides", judges.map(judge))),
@@ -100,9 +100,10 @@ function laneTable({ id }, { lanes, metric, min_score, reference }) {
   /** @type {Column[]} */
   const columns = [
     { title: "Lane", cell: name },
-    { title: "Score", cell: (lane) => gauge(lane.score, lane.score_lower_bound, metric === "score" ? min_score : null) },
-    { title: "Bound", class: "number", cell: (lane) => score(lane.score_lower_bound) },
+    { title: "Score", class: "number", cell: (lane) => score(lane.score) },
     { title: "Pass rate", class: "number", cell: passRate },
+    { title: "Against the bar", cell: (lane) => gauge(lane[metric], lane[`${metric}_lower_bound`], min_score) },
+    { title: "Bound", class: "number", cell: (lane) => score(lane[`${metric}_lower_bound`]) },
     { title: "p50", class: "number", cell: (lane) => seconds(lane.p50_latency_seconds) },
     { title: "p95", class: "number", cell: (lane) => seconds(lane.p95_latency_seconds) },
     { title: "Cost", class: "number", cell: cost },

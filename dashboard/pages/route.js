@@ -79,6 +79,6 @@ function standings({ lanes, min_score }) {
 
 /** @param {Record<string, number> | null} reasons */
 function skipped(reasons) {
-  const parts = Object.entries(reasons ?? {}).map(([reason, times]) => `${words(reason).toLowerCase()} (${count(times)})`);
+  const parts = Object.entries(reasons ?? {}).map(([reason, times]) => `${count(times)} × ${words(reason).toLowerCase()}`);
   return parts.length > 0 && `Sampled requests that got no score: ${parts.join(", ")}.`;
 }

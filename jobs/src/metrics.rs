@@ -38,6 +38,7 @@ pub struct Metrics {
     pub(crate) unsent_scores: Gauge,
     pub(crate) store_available: Gauge,
     pub connections: Gauge,
+    pub tasks: Gauge,
     pub config_refused: Gauge,
 }
 
@@ -72,6 +73,7 @@ impl Metrics {
             unsent_scores: add(r, "unsent_scores", "Scores that the store has not yet acknowledged"),
             store_available: add(r, "store_available", "Whether the store is answering"),
             connections: add(r, "connections", "Open client connections"),
+            tasks: add(r, "tasks", "Live tasks on the threads that serve, grade and run batches"),
             config_refused: add(
                 r,
                 "config_refused",

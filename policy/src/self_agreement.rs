@@ -42,17 +42,19 @@ impl SelfAgreement {
         self.scores.count
     }
 
+    /// `None` until there are enough samples to mean something.
     pub fn mean(&self, metric: Metric) -> Option<f64> {
-        match metric {
-            Metric::Score => self.scores.mean(),
-            Metric::PassRate => self.passes.mean(),
-        }
+        let tally = match metric {
+            Metric::Score => self.scores,
+            Metric::PassRate => self.passes,
+        };
+        tally.mean().filter(|_| tally.count >= MIN_SAMPLES)
     }
 
-    /// A warning in plain words, once there are enough samples and their mean is below the bar.
+    /// A warning in plain words, if the mean is below the bar.
     pub fn verdict(&self, bar: Bar) -> Option<String> {
         let samples = self.sample_size();
-        let mean = self.mean(bar.metric()).filter(|&mean| samples >= MIN_SAMPLES && mean < bar.threshold())?;
+        let mean = self.mean(bar.metric()).filter(|&mean| mean < bar.threshold())?;
         Some(format!(
             "Asked {samples} questions twice, the reference scored {mean:.3} against its own answers, which is below \
              {bar}. Even an equally good lane is unlikely to pass: lower the bar or the temperature, or loosen the graders."

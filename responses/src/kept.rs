@@ -2,6 +2,7 @@
 //!
 //! Each is encrypted with a key that is only in its id. The store holds a hash of that, so it cannot read them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,13 +50,14 @@ struct Response<'a> {
     output: &'a RawValue,
 }
 
-/// The bytes that this node has kept, and since when.
+/// The bytes that this node has kept for each organization, and since when.
 #[derive(Default)]
-pub(crate) struct Allowance(Mutex<(usize, Timestamp)>);
+pub(crate) struct Allowance(Mutex<HashMap<Arc<str>, (usize, Timestamp)>>);
 
 impl Responses {
-    pub(crate) fn can_keep(&self, bytes: usize) -> bool {
-        let (now, (used, since)) = (jobs::now(), &mut *self.allowance.0.lock());
+    pub(crate) fn can_keep(&self, org: &Arc<str>, bytes: usize) -> bool {
+        let (now, mut allowances) = (jobs::now(), self.allowance.0.lock());
+        let (used, since) = allowances.entry(org.clone()).or_default();
         if now.since(*since) >= DAY {
             (*used, *since) = (0, now);
         }
@@ -84,7 +86,7 @@ impl Responses {
             Some(value).filter(|value| value.len() <= store::limits::VALUE_BYTES)
         };
         let Some(value) = sealed() else { return tracing::warn!("a response is too large to keep") };
-        self.allowance.0.lock().0 += value.len();
+        self.allowance.0.lock().entry(org.clone()).or_default().0 += value.len();
         let ttl = Some(self.jobs.snapshot.load().config.store.keep_responses);
         self.outbox.add(Write { org: org.clone(), place: RESPONSES, id: record_id(token), value: value.into(), ttl });
     }

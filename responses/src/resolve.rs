@@ -174,7 +174,13 @@ impl Resolver<'_> {
     async fn history(&mut self, mut latest: Option<Token>) -> Result<Vec<Item>> {
         let mut turns = Vec::new();
         while let Some(token) = latest {
-            let kept = self.recall(token, "previous_response_id", &token.response_id()).await?;
+            let kept = match self.recall(token, "previous_response_id", &token.response_id()).await {
+                Err(Error::NotFound { .. }) if !turns.is_empty() => {
+                    let problem = "names a response whose earlier turns have expired or been deleted";
+                    return Err(Error::invalid("previous_response_id", problem));
+                }
+                kept => kept?,
+            };
             let items = Vec::from_iter(kept.input.iter().chain(&kept.output).cloned());
             latest = kept.previous;
             self.take_room(items.iter().map(Item::size).sum())?;

@@ -19,7 +19,7 @@ struct Scribe {
 }
 
 enum Input {
-    Of(Request),
+    Of(Box<Request>),
     Items(Vec<Item>),
 }
 
@@ -47,10 +47,10 @@ impl Responses {
         let may_translate =
             !selection.first_choices.iter().chain([&selection.last_resort]).all(|it| it.speaks_responses());
         let size = own_input.as_ref().map_or(request.size(), |items| items.iter().map(Item::size).sum());
-        let keeps = may_translate && request.wants_storing() && !selection.restricted && self.can_keep(size);
+        let keeps = may_translate && request.wants_storing() && !selection.restricted && self.can_keep(&org, size);
         let token = if may_translate { Token::new(jobs::now(), crate::secret()?) } else { Token::default() };
         let witness = (keeps || request.is_background()).then(|| {
-            let input = own_input.map_or_else(|| Input::Of(request.clone()), Input::Items);
+            let input = own_input.map_or_else(|| Input::Of(request.clone().into()), Input::Items);
             let (responses, account) = (self.clone(), selection.account.clone());
             Box::new(Scribe { responses, account, tokens: (token, previous), input }) as Box<dyn Witness>
         });

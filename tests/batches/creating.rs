@@ -34,7 +34,7 @@ async fn a_bad_create_names_its_field_and_creates_nothing() {
         (json!({"items": [{"customer_item_id": "a", "input": "x", "min_score": 0.9}]}), "items[0].min_score"),
         (json!({"items": [{"customer_item_id": "a", "input": "x", "privacy_teir": "x"}]}), "items[0].privacy_teir"),
         (json!({"input_file_id": "file-x", "endpoint": CHAT}), "input_file_id"),
-        (json!({"endpoint": "/v1/embeddings"}), "endpoint"),
+        (json!({"endpoint": "/v1/audio/speech"}), "endpoint"),
         (json!({"completion_window": "48h"}), "completion_window"),
         (json!({"deadline_seconds": 0}), "deadline_seconds"),
         (json!({"metadata": {"a": 1}}), "metadata"),

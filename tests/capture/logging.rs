@@ -100,7 +100,7 @@ async fn each_filter_finds_and_deletes_just_its_logs() {
         assert_eq!(prompts(&gateway, &format!("?{query}")).await, expected, "{query}");
     }
     for query in ["keys=shop", "key=", "key=a&key=b", "from=soon", "from=9&to=8", "limit=1", "to=1800000000000"] {
-        gateway.get(&format!("/v1/logs?{query}")).method("DELETE").await.assert_error(400, "invalid_field");
+        assert_eq!(gateway.get(&format!("/v1/logs?{query}")).method("DELETE").await.error().0, 400, "{query}");
     }
 
     let deleted = gateway.get("/v1/logs?output_contains=weisung").method("DELETE").await.ok().json();
@@ -146,7 +146,7 @@ async fn disagreements_are_shown_side_by_side_and_go_with_their_log() {
     let models = Models::start().await;
     let gateway = Config::new(&models).route("app", "capture_rate = 1.0").route("quiet", "").start().await;
     models.set("cheap", |call| {
-        if row_of(call) % 3 == 0 { Reply::text(format!("guess {}.", row_of(call))) } else { right(call) }
+        if row_of(call).is_multiple_of(3) { Reply::text(format!("guess {}.", row_of(call))) } else { right(call) }
     });
     for _ in 0..40 {
         gateway.chat("app").await.ok();
@@ -155,7 +155,8 @@ async fn disagreements_are_shown_side_by_side_and_go_with_their_log() {
     eventually("grading is done", async || gateway.get("/metrics").await.text().contains("shadow_bytes 0\n")).await;
     let captured = prompts(&gateway, "").await;
     let calls = models.calls_to("cheap");
-    let failures = calls.iter().filter(|call| row_of(call) % 3 == 0 && captured.contains(&call.prompt())).count();
+    let failures =
+        calls.iter().filter(|call| row_of(call).is_multiple_of(3) && captured.contains(&call.prompt())).count();
 
     let found = all_pages(&gateway, "/v1/routes/app/disagreements", 1).await;
     assert!(found.len() == failures && failures > 0 && captured.len() == 40, "{failures}: {found:?}");

@@ -45,7 +45,7 @@ async fn a_sweep_makes_images_for_a_judge_to_score() {
     );
 
     let selected = gateway.try_sweep(&dataset, json!({"lanes": ["auto:cheapest_2"], "endpoint": GENERATIONS})).await;
-    assert_eq!(selected.error().1["param"], "lanes");
+    assert_eq!(selected.json()["error"]["param"], "lanes");
 }
 
 #[tokio::test]

@@ -102,8 +102,8 @@ async fn a_stored_eval_has_its_own_prompts_and_the_answer_stays_data() {
     assert!(!asked.json().to_string().contains("hidden"));
 
     let lacking = gateway.dataset(rows(0..1)).await;
-    let (status, error) = gateway.try_sweep(&lacking, json!({"eval_id": eval, "lanes": [CHEAP]})).await.error();
-    assert!(status == 400 && error["message"].as_str().unwrap().contains("item.tone"), "{error}");
+    let refused = gateway.try_sweep(&lacking, json!({"eval_id": eval, "lanes": [CHEAP]})).await;
+    assert!(refused.status == 400 && refused.json()["error"].to_string().contains("item.tone"), "{refused:?}");
     assert_eq!(models.calls().len(), 2);
 }
 
@@ -112,7 +112,7 @@ async fn a_sweep_is_refused_if_only_its_judge_breaks_the_budget_or_would_see_res
     let (models, gateway) = plain(&(judged_by(SCORER) + "orgs.default.monthly_budget = 0.5")).await;
     models.set("judge", fair);
     let refused = gateway.try_sweep(&gateway.dataset(rows(0..100)).await, json!({"lanes": [CHEAP]})).await;
-    assert_eq!(refused.error().1["code"], "budget_exceeded");
+    refused.assert_error(402, "budget_exceeded");
 
     let (dataset, mut sweep) =
         (gateway.dataset(rows(0..2)).await, json!({"lanes": [CHEAP], "privacy_tier": "restricted"}));

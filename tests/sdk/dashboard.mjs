@@ -80,7 +80,7 @@ for (const [name, text] of [["Batches", "Completed"], ["Spend", "sim:judge"], ["
   await page.getByRole("heading", { name, level: 1 }).waitFor();
   await sees(text, page.locator("main section"));
 }
-const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
 const light = await background();
 await page.getByLabel("Theme").selectOption("dark");
 assert.notEqual(await background(), light);

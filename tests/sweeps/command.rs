@@ -20,7 +20,7 @@ async fn with_no_gateway_running_it_goes_from_a_file_to_a_route_that_serves() {
     let command = "examples.csv --eval same --lanes auto:cheapest_3 --min-score 0.8";
 
     let (code, _, messages) = gateway.sweep_command(command).await;
-    assert!(code == 1 && messages.contains("120 calls") && messages.contains("--yes"), "{messages}");
+    assert!(code == 1 && messages.contains("Calls: 120.") && messages.contains("--yes"), "{messages}");
     assert!(models.calls().is_empty());
 
     let (code, report, messages) = gateway.sweep_command(&format!("{command} --yes --publish")).await;

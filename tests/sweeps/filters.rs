@@ -8,7 +8,7 @@ const LIMITED: &str = "limited-secret-0123456789abcdef";
 #[tokio::test]
 async fn rows_are_filtered_by_outcome_and_paged_by_offset_or_cursor() {
     let (models, gateway) = plain("").await;
-    models.set("cheap", |call| if row_of(call) % 70 == 0 { wrong(call) } else { right(call) });
+    models.set("cheap", |call| if row_of(call).is_multiple_of(70) { wrong(call) } else { right(call) });
     models.set("middle", |call| match row_of(call) {
         140 => wrong(call),
         199 => Reply::error(400, "context_length_exceeded", "too long"),

@@ -49,6 +49,7 @@ pub(crate) struct Api {
     pub(crate) responses: Arc<::responses::Responses>,
     pub(crate) sweeps: Arc<::sweeps::Sweeps>,
     pub(crate) state: Arc<server::State>,
+    pub(crate) runtimes: Arc<[tokio::runtime::Handle]>,
 }
 
 pub(crate) fn router(api: Api) -> Router {
@@ -125,6 +126,8 @@ fn routes() -> Routes {
 }
 
 async fn metrics(State(api): State<Api>, Member(caller): Member) -> Response {
+    let tasks: usize = api.runtimes.iter().map(|runtime| runtime.metrics().num_alive_tasks()).sum();
+    api.jobs.metrics.tasks.set(tasks.try_into().unwrap_or(i64::MAX));
     ([(CONTENT_TYPE, OPENMETRICS)], api.jobs.render_metrics(&caller.org)).into_response()
 }
 

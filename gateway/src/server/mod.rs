@@ -79,12 +79,13 @@ impl Server {
             listener::bind(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
         let address = socket.local_addr()?;
 
-        let mut threads = Vec::new();
+        let (mut threads, mut runtimes) = (Vec::new(), Vec::new());
         let mut start_threads = |name, count| {
             let runtime = NoStealRuntime::new(count, name, Default::default(), Default::default());
             let handles: Vec<Handle> = (0..count).map(|index| runtime.get_runtime_at(index).clone()).collect();
             handles.iter().for_each(|handle| drop(handle.spawn(upstream::close_idle_connections())));
             threads.push(runtime);
+            runtimes.extend_from_slice(&handles);
             handles
         };
         let workers = start_threads("worker", settings.workers);
@@ -107,6 +108,7 @@ impl Server {
             responses: responses.clone(),
             sweeps,
             state: state.clone(),
+            runtimes: runtimes.into(),
         });
         let proxy = Proxy {
             jobs: jobs.clone(),

@@ -113,5 +113,7 @@ fn keep_fixed_settings(new: &mut Config, running: &Config) {
     new.warnings.extend(changed.map(|(setting, _)| format!("{setting} has changed, which takes a restart")));
     (new.server.listen, new.server.workers) = (running.server.listen, running.server.workers);
     new.capture.queue_bytes = running.capture.queue_bytes;
-    (new.store, new.limits, new.telemetry) = (running.store.clone(), running.limits, running.telemetry.clone());
+    let config::Store { keep_responses, kept_bytes_per_day, .. } = new.store;
+    new.store = config::Store { keep_responses, kept_bytes_per_day, ..running.store.clone() };
+    (new.limits, new.telemetry) = (running.limits, running.telemetry.clone());
 }

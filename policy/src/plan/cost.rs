@@ -41,7 +41,7 @@ impl Traffic {
         Self { mean: mean.unwrap_or(TYPICAL), reference }
     }
 
-    /// Every lane is priced on the same input length: lanes see different samples, so their own would add noise.
+    /// Every lane is priced on the same input and units: lanes see different samples, so their own would add noise.
     pub(super) fn cost(&self, price: &Price, own: Option<Profile>) -> Money {
         let own = own.unwrap_or(self.mean);
         let trust = f64::from(own.samples.min(TRUSTED_SAMPLES)) / f64::from(TRUSTED_SAMPLES);
@@ -55,7 +55,7 @@ impl Traffic {
             media_input: (input * media(0)).round() as u64,
             media_output: (output * media(1)).round() as u64,
             // Until a lane has been seen, one is enough to order it among those that charge by the unit.
-            units: own.units.max(1.0).round() as u64,
+            units: self.mean.units.max(1.0).round() as u64,
             ..Usage::default()
         })
     }
@@ -71,7 +71,8 @@ fn pool(profiles: impl Iterator<Item = Profile>) -> Option<Profile> {
             cached_share: mix(a.cached_share, b.cached_share),
             output_tokens: mix(a.output_tokens, b.output_tokens),
             media_shares: [0, 1].map(|side| mix(a.media_shares[side], b.media_shares[side])),
-            units: mix(a.units, b.units),
+            // Seconds and images belong to the request, and a lane that reports none says nothing about them.
+            units: if a.units > 0.0 && b.units > 0.0 { mix(a.units, b.units) } else { a.units.max(b.units) },
             samples,
         }
     })

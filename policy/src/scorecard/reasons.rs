@@ -29,7 +29,10 @@ pub(super) fn swept(swept: &Swept, rules: Rules) -> String {
     let Some(mean) = tally.mean() else { return "No row of its sweep got a score.".to_owned() };
     let mut found = format!("Its {} gave {}", if swept.screen { "screen" } else { "sweep" }, summary(tally, bar));
     if swept.lost_too_many() {
-        found += &format!(" (and {} with no answer, which count as 0 for admission)", counted(swept.lost, "row"));
+        found += &format!(
+            " (and {} with no answer or no grade, which count as 0 for admission)",
+            counted(swept.lost, "row")
+        );
     }
     let bound = figure(swept.lower_bound(bar.metric()).unwrap_or_default());
     match (swept.finding(rules), swept.rows_needed(rules)) {

@@ -101,7 +101,8 @@ impl Selection {
         let able = self.lanes().filter(|lane| lane.outgoing(request).is_ok());
         let Some(roomiest) = able.max_by_key(|lane| lane.context().unwrap_or(u64::MAX)).cloned() else { return };
         self.first_choices.retain(|lane| {
-            let too_small = lane.is_too_small_for(request) && !Arc::ptr_eq(lane, &roomiest);
+            let too_small =
+                lane.is_too_small_for(request) && !Arc::ptr_eq(lane, &roomiest) && lane.outgoing(request).is_ok();
             if too_small {
                 let (has, needs) = (lane.context().unwrap_or(0), request.estimated_context());
                 skipped.note(lane, format_args!("has a context of {has} tokens, and this needs about {needs}"));

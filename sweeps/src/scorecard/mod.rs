@@ -155,6 +155,7 @@ impl Line<'_> {
             status: status.to_owned(),
             score: tally.grades.mean(Metric::Score),
             score_lower_bound: evidence.lower_bound(Metric::Score),
+            pass_rate_lower_bound: evidence.lower_bound(Metric::PassRate),
             pass_rate: tally.grades.mean(Metric::PassRate),
             sample_size: tally.grades.count,
             proven: is_complete && proven && lane.baseline.is_none(),

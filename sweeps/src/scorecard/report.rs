@@ -50,6 +50,7 @@ pub(super) struct LaneReport {
     pub(super) score: Option<f64>,
     pub(super) score_lower_bound: Option<f64>,
     pub(super) pass_rate: Option<f64>,
+    pub(super) pass_rate_lower_bound: Option<f64>,
     pub(super) sample_size: u64,
     pub(super) proven: bool,
     pub(super) rows_needed: Option<u64>,

@@ -22,11 +22,13 @@ const FIELDS: [&str; 10] = [
     "function_call",
 ];
 
+/// A system message's name and content.
+type Instruction<'a> = (Option<&'a [u8]>, Parts<'a>);
+
 struct Conversation<'a, 'w> {
     out: &'w mut Json<'a>,
     dropped: &'w mut Dropped,
-    /// Each system message's name and content.
-    system: smallvec::SmallVec<[(Option<&'a [u8]>, Parts<'a>); 1]>,
+    system: smallvec::SmallVec<[Instruction<'a>; 1]>,
     last: Last,
     /// How many calls have had each id. Some providers number theirs afresh in each answer.
     calls: HashMap<&'a [u8], u64>,

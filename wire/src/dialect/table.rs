@@ -1,4 +1,4 @@
-//! Each provider's dialect. `docs/providers.md` says what each rests on.
+//! Each provider's dialect. `docs/providers.md` says how each was tested.
 
 use super::Dialect;
 use super::convert::Conversion::{Data, Joined, Listed, ShortId};

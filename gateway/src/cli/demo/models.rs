@@ -34,8 +34,8 @@ impl Models {
         };
         let mut invoice = fastrand::Rng::with_seed(number);
         let (vendor, cents) = (VENDORS[invoice.usize(..VENDORS.len())], invoice.u32(1000..900_000));
-        let misread = if invoice.f64() < mistakes { 10.0 } else { 1.0 };
-        let answer = json!({ "vendor": vendor, "total": f64::from(cents) / 100.0 * misread });
+        let misread = if invoice.f64() < mistakes { 10 } else { 1 };
+        let answer = json!({ "vendor": vendor, "total": f64::from(cents * misread) / 100.0 });
         Reply::text(answer.to_string()).tokens(invoice.u64(1500..2500), invoice.u64(80..160))
     }
 }

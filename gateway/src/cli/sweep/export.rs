@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::cli::client::Client;
 use crate::cli::items;
 
-const LANE_COLUMNS: &str = "lane_key status score score_lower_bound pass_rate sample_size proven rows_needed item_count \
+const LANE_COLUMNS: &str = "lane_key status score score_lower_bound pass_rate pass_rate_lower_bound sample_size \
+                            proven rows_needed item_count \
     reused_item_count error_count retry_count actual_cost control_plane_fee billed_cost judge_cost judge_error_count \
     cost_without_reuse \
     mean_latency_seconds p50_latency_seconds p95_latency_seconds on_pareto_frontier";

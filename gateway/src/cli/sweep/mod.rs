@@ -146,7 +146,7 @@ impl Sweep {
         let plan = client.post("/sweeps", &request).await?;
         items(&plan["warnings"]).iter().for_each(|warning| eprintln!("warning: {}", text(warning)));
         let mut estimate = format!(
-            "{} rows on {} lanes: {} calls, {} answers reused, about {}.",
+            "Rows: {}. Lanes: {}. Calls: {}. Answers reused: {}. It will cost about {}.",
             plan["row_count"],
             items(&plan["lanes"]).len(),
             plan["call_count"],

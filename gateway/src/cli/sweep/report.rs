@@ -53,11 +53,13 @@ fn judge(judge: &Value) -> String {
 fn table(lanes: &[&Value], has_judges: bool) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    let usual = ["LANE", "STATUS", "SCORE", "BOUND", "PASS", "ROWS", "ERRORS", "REUSED", "P95 S", "COST", "BILLED"];
+    let usual =
+        ["LANE", "STATUS", "SCORE", "BOUND", "PASS", "BOUND", "ROWS", "ERRORS", "REUSED", "P95 S", "COST", "BILLED"];
     table.set_header(usual.into_iter().chain(["JUDGE COST", "JUDGE ERRORS"].into_iter().filter(|_| has_judges)));
     for lane in lanes {
         let words = ["lane_key", "status"].map(|name| text(&lane[name]));
-        let figures = ["score", "score_lower_bound", "pass_rate"].map(|name| figure(&lane[name]));
+        let figures =
+            ["score", "score_lower_bound", "pass_rate", "pass_rate_lower_bound"].map(|name| figure(&lane[name]));
         let counts = ["sample_size", "error_count", "reused_item_count"].map(|name| lane[name].to_string());
         let costs = ["cost_without_reuse", "billed_cost"].map(|name| dollars(&lane[name]));
         let usual = [&words[..], &figures, &counts, &[figure(&lane["p95_latency_seconds"])], &costs].concat();

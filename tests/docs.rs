@@ -52,7 +52,10 @@ async fn the_guide_runs_as_written_and_admits_a_lane() {
 #[test]
 fn every_config_loads() {
     let surroundings = include_str!("docs.toml");
-    let variable = |name: &str| Some(if name.contains("URL") { "https://example.com/hook" } else { name }.to_owned());
+    let variable = |name: &str| match name {
+        "REDIS_URL" => Some("redis://example.com".to_owned()),
+        _ => Some(if name.contains("URL") { "https://example.com/hook" } else { name }.to_owned()),
+    };
     let mut count = 0;
     for (path, page) in pages() {
         for block in blocks(&page, "toml") {

@@ -32,12 +32,13 @@ impl Api {
         if self == Self::Responses { chat::response() } else { chat::completion() }
     }
 
-    /// What a translated answer has, and its original does not.
-    pub(crate) fn mark_of_translation(self) -> Option<&'static str> {
+    /// What an answer has once Lanekeeper has rewritten it, and its original does not.
+    pub(crate) fn mark_of_rewriting(self) -> Option<&'static str> {
         match self {
+            Self::Responses => Some("_lk1_"),
             Self::Translated => Some("output_text"),
             Self::Anthropic => Some("chat.completion"),
-            Self::Chat | Self::Responses | Self::Embeddings => None,
+            Self::Chat | Self::Embeddings => None,
         }
     }
 

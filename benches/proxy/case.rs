@@ -115,7 +115,7 @@ impl Case {
     /// Passes only the whole of the upstream's answer: its exact bytes, unless this proxy rewrites them.
     pub(crate) fn check(&self, proxy: Proxy) -> Check {
         let (reply, is_streamed) = (self.api.reply(), self.is_streamed);
-        let mark = if proxy == Litellm { Some("") } else { self.api.mark_of_translation().filter(|_| proxy != Nginx) };
+        let mark = if proxy == Litellm { Some("") } else { self.api.mark_of_rewriting().filter(|_| proxy != Nginx) };
         Arc::new(move |response| {
             let (body, text) = (response.body(), || str::from_utf8(response.body()));
             let is_whole = match mark {

@@ -97,7 +97,11 @@ pub async fn litellm(core: Core, upstream: SocketAddr) -> Result<Server> {
         "general_settings": {"master_key": BEARER.trim_start_matches("Bearer ")},
     });
     fs::write(launch.folder().join("config.yaml"), config.to_string())?;
-    let arguments = format!("--config config.yaml --host {} --port {} --num_workers 1 --keepalive_timeout 3600", address.ip(), address.port());
+    let arguments = format!(
+        "--config config.yaml --host {} --port {} --num_workers 1 --keepalive_timeout 3600",
+        address.ip(),
+        address.port()
+    );
     // Without these it fetches each from the internet.
     let bundled = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"];
     launch.command.args(arguments.split(' ')).envs(bundled.map(|name| (format!("LITELLM_LOCAL_{name}"), "True")));

@@ -53,7 +53,7 @@ pub(crate) fn reply(input: &[u8]) {
         let mut reader = reader(header, true)?;
         let chunks = chunks.iter().map(|chunk| Some(Bytes::copy_from_slice(chunk)));
         let end = chunks.chain([None]).find_map(|chunk| reader.read(chunk).1);
-        Some((end.map(|end| end.is_ok()), reader.transcript.usage(), reader.transcript.take_answer()))
+        Some(end.map(|end| end.ok().map(|()| (reader.transcript.usage(), reader.transcript.take_answer()))))
     };
     assert_eq!(relay(&chunks), relay(&[&whole]));
 }

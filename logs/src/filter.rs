@@ -175,7 +175,7 @@ fn period(value: &Value) -> Option<Range<u64>> {
             (_, Ok(time)) => (seconds(time)?, 1),
             // A time with no offset would otherwise be read as its whole day.
             _ if text.len() != "yyyy-mm-dd".len() => return None,
-            _ => (seconds(text.parse::<Date>().ok()?.to_zoned(TimeZone::UTC).ok()?.timestamp())?, DAY_SECONDS),
+            _ => (seconds(text.parse::<Date>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp())?, DAY_SECONDS),
         },
     };
     (start < MAX_SECONDS - DAY_SECONDS).then(|| start..start + length)

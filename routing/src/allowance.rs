@@ -69,9 +69,7 @@ impl RateLimit {
         let (now, step) = (micros(now), step(per_minute));
         let after = |full_at: u64| full_at.max(now) + step;
         self.full_at
-            .fetch_update(Relaxed, Relaxed, |full_at| {
-                Some(after(full_at)).filter(|after| *after <= now + MINUTE_MICROS)
-            })
+            .try_update(Relaxed, Relaxed, |full_at| Some(after(full_at)).filter(|after| *after <= now + MINUTE_MICROS))
             .map_err(|full_at| Duration::from_micros(after(full_at) - now - MINUTE_MICROS))?;
         self.unreported.fetch_add(1, Relaxed);
         Ok(())
@@ -81,7 +79,7 @@ impl RateLimit {
     pub fn take_for_others(&self, count: u64, per_minute: NonZeroU32, now: Timestamp) {
         let (now, debt) = (micros(now), count.saturating_mul(step(per_minute)));
         let after = |full_at: u64| Some(full_at.max(now).saturating_add(debt).min(now + 2 * MINUTE_MICROS));
-        let _ = self.full_at.fetch_update(Relaxed, Relaxed, after);
+        let _ = self.full_at.try_update(Relaxed, Relaxed, after);
     }
 
     pub fn report(&self) -> u64 {

@@ -76,7 +76,7 @@ fn row(entry: Entry) -> Option<Item> {
     let request = Request::parse(endpoint, String::from(Box::<str>::from(input)).into()).ok()?;
     let again = |request: Request| {
         let sent = request.outgoing(&Target::new("", &[], &Preset::COMPATIBLE), Delivery::Mirror).ok()?;
-        Some(sent.body.to_vec()).filter(|_| !request.uses_provider_tools())
+        (!request.uses_provider_tools()).then(|| sent.body.to_vec())
     };
     let input: Box<RawValue> = if endpoint == Endpoint::ImageGenerations {
         let mut fields: Map<String, Value> = serde_json::from_slice(&again(request)?).ok()?;

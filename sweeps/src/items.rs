@@ -134,7 +134,7 @@ impl ShownAnswer {
                 let answer = answered.completion().answer.unwrap_or_default();
                 let calls =
                     answer.tool_calls.iter().map(|call| json!({ "name": call.name, "arguments": call.arguments }));
-                self.tool_calls = Some(calls.collect()).filter(|_| !answer.tool_calls.is_empty());
+                self.tool_calls = (!answer.tool_calls.is_empty()).then(|| calls.collect());
                 self.latency_seconds = answered.latency().map(|latency| latency.as_secs_f64());
                 (self.status, self.output) = ("answered", Some(answer.text));
                 self.media = answer.media;

@@ -113,7 +113,7 @@ impl<T> Counted<T> {
         if size > UNCOUNTED_BYTES {
             let more = size.saturating_sub(self.counted);
             let fits = |used: usize| Some(used + more).filter(|total| *total <= self.buffers.cap);
-            self.buffers.used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| Overflow::Full)?;
+            self.buffers.used.try_update(Relaxed, Relaxed, fits).map_err(|_| Overflow::Full)?;
             self.counted += more;
         }
         Ok(())

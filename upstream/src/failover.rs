@@ -57,7 +57,7 @@ pub async fn dispatch<'a, M: Meter>(
         let next = rota.after(failure.fault, now);
         let last = last_failure.take().filter(|_| is_unfit).unwrap_or((lane, failure));
         let Some(next) = next else { break last };
-        (lane, last_failure) = (next, Some(last).filter(|_| rota.attempts > 0));
+        (lane, last_failure) = (next, (rota.attempts > 0).then_some(last));
     };
     if rota.attempts == 0 {
         tab.not_sent(lane.clone(), failure.status, now);

@@ -90,10 +90,14 @@ impl<'a> Reader<'a> {
 
     /// Skips the next value if it is a string, quickly if it is a long one. Says whether it did.
     pub(crate) fn skip_prose(&mut self) -> bool {
-        let Some(rest) = self.source.get(self.position()..) else { return false };
-        let Some(length) = long_string::length(rest) else { return false };
+        self.skip_with(long_string::after)
+    }
+
+    /// Lets a quicker check take whole values from here on. It gives what follows them, or `None` to take nothing.
+    pub(crate) fn skip_with(&mut self, check: impl FnOnce(&'a [u8]) -> Option<&'a [u8]>) -> bool {
+        let Some(rest) = self.source.get(self.position()..).and_then(check) else { return false };
         // jiter has no state but its place, so a new one can go on from there.
-        (self.base, self.jiter) = (self.position() + length, Jiter::new(&rest[length..]));
+        (self.base, self.jiter) = (self.source.len() - rest.len(), Jiter::new(rest));
         true
     }
 

@@ -8,8 +8,12 @@ use wide::u8x16;
 const BLOCK: usize = 64;
 const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
 
-/// The length of the valid string that `json` starts with, quotes included. `None` is no verdict.
-pub(crate) fn length(json: &[u8]) -> Option<usize> {
+/// What follows the valid string that `json` starts with. `None` is no verdict.
+pub(crate) fn after(json: &[u8]) -> Option<&[u8]> {
+    json.get(length(json)?..)
+}
+
+fn length(json: &[u8]) -> Option<usize> {
     let (blocks, rest) = json.strip_prefix(b"\"")?.as_chunks::<BLOCK>();
     // Zeros are control characters, so a string that runs into the padding is refused.
     let last = std::iter::once_with(|| {

@@ -15,7 +15,7 @@ const MAX_JOINED_BYTES: usize = 4096;
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
     bytes: Bytes,
-    members: SmallVec<[Member; 6]>,
+    members: SmallVec<Member, 6>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub(crate) type Edit<'a> = (&'a str, Option<Bytes>);
 #[derive(Clone, Debug, Default)]
 pub struct Spliced {
     /// Last piece first, so that sending pops.
-    pieces: SmallVec<[Bytes; 4]>,
+    pieces: SmallVec<Bytes, 4>,
 }
 
 impl Object {
@@ -147,7 +147,7 @@ impl Member {
 struct Writer<'a> {
     source: &'a Bytes,
     copied_to: usize,
-    pieces: SmallVec<[Bytes; 4]>,
+    pieces: SmallVec<Bytes, 4>,
     joined: Option<Vec<u8>>,
 }
 

@@ -32,7 +32,7 @@ pub struct Ask<'a> {
 }
 
 pub struct Selection {
-    pub first_choices: SmallVec<[Arc<Lane>; 2]>,
+    pub first_choices: SmallVec<Arc<Lane>, 2>,
     pub last_resort: Arc<Lane>,
     pub account: Account,
     /// Empty unless the request was sampled.
@@ -81,7 +81,7 @@ pub enum Mirror {
 }
 
 /// Lanes in the order to try them.
-type Order = SmallVec<[Arc<Lane>; 2]>;
+type Order = SmallVec<Arc<Lane>, 2>;
 
 impl Snapshot {
     pub fn select(&self, caller: &Arc<Caller>, ask: &Ask<'_>) -> Result<Selection, Refusal> {

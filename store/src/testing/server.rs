@@ -98,7 +98,7 @@ impl RedisServer {
             exited = process.try_wait().expect("the state of redis-server").is_some();
             exited || self.log().contains(ready)
         });
-        self.process = Some(process).filter(|_| !exited);
+        self.process = (!exited).then_some(process);
         !exited
     }
 

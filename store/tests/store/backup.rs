@@ -72,7 +72,7 @@ async fn an_export_of_a_busy_sqlite_folder_is_one_moment() {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::sqlite(dir.path()).unwrap();
     let gateway = tokio::spawn(async move {
-        for n in 0u64.. {
+        for n in 0..u64::MAX {
             write(&store, |t| t.put("c", &n.to_string(), "", Any, None).add("t", &n.to_string(), 1)).await;
         }
     });

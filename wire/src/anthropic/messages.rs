@@ -28,7 +28,7 @@ type Instruction<'a> = (Option<&'a [u8]>, Parts<'a>);
 struct Conversation<'a, 'w> {
     out: &'w mut Json<'a>,
     dropped: &'w mut Dropped,
-    system: smallvec::SmallVec<[Instruction<'a>; 1]>,
+    system: smallvec::SmallVec<Instruction<'a>, 1>,
     last: Last,
     /// How many calls have had each id. Some providers number theirs afresh in each answer.
     calls: HashMap<&'a [u8], u64>,

@@ -31,7 +31,7 @@ enum Source<'a> {
     Text(String),
 }
 
-pub(super) type Parts<'a> = smallvec::SmallVec<[Part<'a>; 1]>;
+pub(super) type Parts<'a> = smallvec::SmallVec<Part<'a>, 1>;
 
 /// Blank text is left out, since Anthropic refuses it. A message's own `cache_control` goes to its last block.
 pub(super) fn read<'a>(

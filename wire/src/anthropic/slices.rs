@@ -25,7 +25,7 @@ pub(super) fn fields<'a, const N: usize>(object: Option<&'a [u8]>, names: [&str;
 }
 
 /// The [`fields`] of each item of a list. `None` for anything else, or a list that is too long.
-pub(super) fn items<'a, const N: usize>(list: &'a [u8], names: [&str; N]) -> Option<SmallVec<[Fields<'a, N>; 4]>> {
+pub(super) fn items<'a, const N: usize>(list: &'a [u8], names: [&str; N]) -> Option<SmallVec<Fields<'a, N>, 4>> {
     let (mut reader, mut all) = (Reader::new(list), SmallVec::new());
     (reader.peek().ok()? == Peek::Array).then_some(())?;
     let visit = |item: &mut Reader<'a>| {
@@ -43,7 +43,7 @@ pub(super) fn list<'a, const N: usize>(
     field: &str,
     list: Option<&'a [u8]>,
     names: [&str; N],
-) -> Fit<SmallVec<[Fields<'a, N>; 4]>> {
+) -> Fit<SmallVec<Fields<'a, N>, 4>> {
     let refusal = || unfit(format_args!("`{field}` unless it is a list of at most {MAX_ITEMS} items"));
     items(list.unwrap_or(b"[]"), names).map_or_else(refusal, Ok)
 }
@@ -151,7 +151,7 @@ impl<'a> Json<'a> {
     /// Long slices of `source` are not copied.
     pub(super) fn into_body(self, source: &Bytes) -> Spliced {
         let (written, mut from) = (Bytes::from(self.written), 0);
-        let mut pieces = SmallVec::<[Bytes; 4]>::new();
+        let mut pieces = SmallVec::<Bytes, 4>::new();
         for (at, slice) in self.shared {
             let is_of_source = source.as_ptr_range().contains(&slice.as_ptr());
             pieces.push(written.slice(std::mem::replace(&mut from, at)..at));

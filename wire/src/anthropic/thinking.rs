@@ -11,7 +11,7 @@ use super::slices::{Fields, Json, count, inner, list};
 pub(super) struct Thoughts(Vec<u8>);
 
 /// Those that a client has sent back.
-pub(super) struct Replay<'a>(std::iter::Peekable<smallvec::IntoIter<[Fields<'a, 4>; 4]>>);
+pub(super) struct Replay<'a>(std::iter::Peekable<smallvec::IntoIter<Fields<'a, 4>, 4>>);
 
 impl Thoughts {
     /// Takes the insides of the two strings.

@@ -10,7 +10,7 @@ use super::{Fit, Model, schema, unfit};
 pub(super) const ANSWER_TOOL: &[u8] = br#""lanekeeper_json_answer""#;
 
 pub(super) struct Tools<'a> {
-    tools: SmallVec<[Tool<'a>; 2]>,
+    tools: SmallVec<Tool<'a>, 2>,
     choice: Choice<'a>,
     one_at_a_time: bool,
 }

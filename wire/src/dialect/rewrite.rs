@@ -32,7 +32,7 @@ struct Field {
     from: Shape,
 }
 
-type Edits<'a> = SmallVec<[Edit<'a>; 4]>;
+type Edits<'a> = SmallVec<Edit<'a>, 4>;
 
 struct Pass<'a> {
     refuses_nulls: bool,

@@ -8,6 +8,7 @@ mod outgoing;
 mod plain;
 mod question;
 mod responses;
+mod usual_turns;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -52,7 +53,7 @@ pub struct Request {
 #[derive(Clone, Debug, Default)]
 struct Messages {
     /// The `content` of each system and developer message.
-    instructions: SmallVec<[Range<usize>; 1]>,
+    instructions: SmallVec<Range<usize>, 1>,
     attachments: u64,
     attachment_bytes: usize,
     /// The `file` of each part that has one.
@@ -235,6 +236,14 @@ impl Messages {
     }
 
     fn scan(&mut self, message: &mut Reader<'_>) -> Scan {
+        let usual = |json| {
+            let (rest, has_users) = usual_turns::after(json)?;
+            self.history.state.take_if(|_| has_users);
+            Some(rest)
+        };
+        if message.skip_with(usual) {
+            return Ok(());
+        }
         let mut instructs = false;
         let mut content = None;
         message.members(|value, key| {

@@ -80,7 +80,7 @@ impl Request {
     }
 
     fn outgoing_chat(&self, target: &Target, delivery: Delivery) -> Result<Outgoing, Unfit> {
-        let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
+        let mut edits: SmallVec<Edit<'_>, 4> = SmallVec::new();
         if self.object.get("model") != Some(&target.model) {
             edits.push(("model", Some(target.model.clone())));
         }

@@ -11,7 +11,7 @@ use crate::{Attachment, Endpoint, GateFields, Media, ReplyReader, Transcript, js
 
 impl Request {
     pub(super) fn outgoing_plain(&self, target: &Target, delivery: Delivery) -> Outgoing {
-        let mut edits: SmallVec<[Edit<'_>; 4]> = SmallVec::new();
+        let mut edits: SmallVec<Edit<'_>, 4> = SmallVec::new();
         let is_implied = || json::text(&target.model).as_deref() == self.endpoint.implied_model();
         if self.object.get("model").map_or_else(|| !is_implied(), |model| *model != target.model) {
             edits.push(("model", Some(target.model.clone())));

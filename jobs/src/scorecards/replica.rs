@@ -150,6 +150,7 @@ impl Replica {
         let is_complete = checkpoint.is_none() && whole.first <= 1;
         let old = std::mem::replace(self, Self { log: Log::from_checkpoint(checkpoint), ..Self::default() });
         lead.into_iter().for_each(|rules| _ = self.card(rules));
+        self.log.reserve(whole.entries.len());
         self.extend(whole, lead, observe);
         // What comes before the first shared entry was trimmed, not lost. With none shared, either the store has
         // moved on past all of them, or it was restored from an older copy than this one.

@@ -66,13 +66,14 @@ fn pool(profiles: impl Iterator<Item = Profile>) -> Option<Profile> {
     profiles.filter(|profile| profile.samples > 0).reduce(|a, b| {
         let samples = a.samples.saturating_add(b.samples);
         let mix = |from: f64, to: f64| from + (to - from) * f64::from(b.samples) / f64::from(samples);
+        // A lane reports a recording in tokens or in seconds, and its zero says nothing about the other.
+        let reported = |from: f64, to: f64| if from > 0.0 && to > 0.0 { mix(from, to) } else { from.max(to) };
         Profile {
-            input_tokens: mix(a.input_tokens, b.input_tokens),
+            input_tokens: reported(a.input_tokens, b.input_tokens),
             cached_share: mix(a.cached_share, b.cached_share),
             output_tokens: mix(a.output_tokens, b.output_tokens),
             media_shares: [0, 1].map(|side| mix(a.media_shares[side], b.media_shares[side])),
-            // Seconds and images belong to the request, and a lane that reports none says nothing about them.
-            units: if a.units > 0.0 && b.units > 0.0 { mix(a.units, b.units) } else { a.units.max(b.units) },
+            units: reported(a.units, b.units),
             samples,
         }
     })

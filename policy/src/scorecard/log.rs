@@ -48,6 +48,12 @@ impl Log {
         new
     }
 
+    /// For loading a whole log, since each buffer that it outgrew would stay resident.
+    pub fn reserve(&mut self, entries: usize) {
+        self.entries.reserve_exact(entries);
+        self.ids.reserve(entries);
+    }
+
     pub fn contains(&self, id: u64) -> bool {
         self.ids.contains(&id)
     }

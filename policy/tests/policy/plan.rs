@@ -116,7 +116,7 @@ fn a_lane_that_charges_by_the_second_is_ranked_by_the_seconds_that_it_hears() {
     let by_token = Price { media_input: Some(price(10).base.input), ..price(1) };
     let by_second = Price { per_unit: price(10).base.input.times(20), ..Price::default() };
     for (seconds, order) in [(49.0, [1, 0]), (51.0, [0, 1])] {
-        let [first, second] = [heard, Profile { units: seconds, ..Profile::default() }]
+        let [first, second] = [heard, Profile { units: seconds, samples: 200, ..Profile::default() }]
             .map(|profile| Standing { profile: Some(profile), ..Standing::default() });
         assert_eq!(rank([(&by_token, Some(&first)), (&by_second, Some(&second))]), order);
     }

@@ -11,6 +11,8 @@ use crate::FORMAT;
 use crate::error::{Result, StoreError, check_format};
 
 const DATABASE: &str = "store.sqlite";
+/// For each connection. The operating system caches the file as well.
+const CACHE_KIB: i32 = 512;
 const LOCK: &str = "store.lock";
 
 /// Keeps other writers out until it is dropped or the process dies.
@@ -67,6 +69,7 @@ pub(super) fn open_reader(dir: &Path) -> Result<Connection> {
 /// Returns the stored format too, which is 0 for a new file.
 fn connect(dir: &Path, access: OpenFlags) -> Result<(Connection, u32)> {
     let connection = Connection::open_with_flags(dir.join(DATABASE), access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .and_then(|connection| connection.pragma_update(None, "cache_size", -CACHE_KIB).map(|()| connection))
         .map_err(|cause| cannot_open(dir, cause))?;
     connection.set_prepared_statement_cache_capacity(64);
     let format = connection

@@ -39,17 +39,19 @@ impl Weather {
 
     fn reply(&self, call: &Call) -> Reply {
         let answer = || Reply::text(chat::answer());
+        // Before a stream's first word or after it, and always before the end.
+        let sent = fastrand::usize(..if call.stream { 8 } else { 2 });
         // An answer that races with its client's leaving would be neither whole nor not.
         if call.prompt().contains(LEAVING) {
-            return if fastrand::bool() { Reply::hang() } else { answer().break_after(1, Break::Hang) };
+            return if fastrand::bool() { Reply::hang() } else { answer().break_after(sent, Break::Hang) };
         }
         match fastrand::u32(..400) + if self.is_foul.load(Relaxed) { 0 } else { 400 } {
             0 => Reply::hang(),
-            1 => answer().break_after(1, Break::Hang),
-            2..5 => answer().break_after(fastrand::usize(..2), Break::Reset),
-            5..8 => answer().break_after(1, Break::Close),
-            8..10 => answer().break_after(1, Break::End),
-            10 => Reply::error(429, "rate_limit_exceeded", "Slow down").header("retry-after", "1"),
+            1 => answer().break_after(sent, Break::Hang),
+            2..5 => answer().break_after(sent, Break::Reset),
+            5..8 => answer().break_after(sent, Break::Close),
+            8..10 => answer().break_after(sent, Break::End),
+            10 => Reply::error(429, "rate_limit_exceeded", "Slow down").header("retry-after-ms", "50"),
             11..14 => Reply::error(500, "server_error", "Sorry"),
             14..16 => Reply::raw("text/html", ["<h1>Bad gateway</h1>"]),
             16..18 => Reply::json(Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(3000))),

@@ -64,7 +64,7 @@ async fn the_api_lists_every_hosted_preset_and_says_which_are_configured() {
     );
     assert_eq!(BTreeSet::from_iter(keys(&all)).len(), keys(&all).len());
     let cost = |entry: &Value| money(&entry["price"]["input"]) * usd("3") + money(&entry["price"]["output"]);
-    assert!(entries(&all).is_sorted_by_key(cost));
+    assert!(entries(&all).is_sorted_by_key(|entry| (money(&entry["price"]["per_unit"]), cost(entry))));
 
     for provider in ["work", "openai"] {
         let found = search(&format!("provider={provider}&search=5.4+mini&kind=chat&max_price=0.75")).await.json();
@@ -136,6 +136,7 @@ async fn init_writes_nothing_when_it_cannot_propose() {
         ("gpt-nothing", "no price for \"gpt-nothing\""),
         ("ollama:llama3", "no price"),
         ("openai/gpt-oss-120b", "name one of together:openai/gpt-oss-120b, groq:"),
+        ("openai/gpt-4o", "name one of openai:gpt-4o, "),
         ("text-embedding-3-small", "not for chat"),
         ("gpt-5-nano", "--also"),
         ("gpt-4o --also vllm", "no provider \"vllm\""),
@@ -145,4 +146,11 @@ async fn init_writes_nothing_when_it_cannot_propose() {
         run(folder.path(), &[], &format!("init {arguments}")).await.says(false, words);
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_model_that_is_priced_by_the_unit_does_not_look_free() {
+    let folder = TempDir::new().unwrap();
+    run(folder.path(), &[], "lanes tts-1-hd").await.says(true, "0.00003 a unit");
+    run(folder.path(), &[], "lanes tts-1-hd --max-price 0.01").await.says(true, "No model");
 }

@@ -215,7 +215,7 @@ impl GraderSpec {
 /// 32 hex digits.
 pub(crate) fn short_digest(bytes: &[u8]) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
-    digest.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(&digest.as_ref()[..16])
 }
 
 fn sorted_text(mut value: Value) -> String {

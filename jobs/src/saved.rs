@@ -1,7 +1,6 @@
 //! A node's own copy of what it serves from, so that it can start while Redis is down. Redis remains the truth.
 
 use std::collections::BTreeSet;
-use std::fmt::Write as _;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -112,10 +111,7 @@ pub(crate) fn log_file(org: &str, log: &str) -> String {
 }
 
 pub(crate) fn hex_digest(text: &str, bytes: usize) -> String {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(bytes).fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    data_encoding::HEXLOWER.encode(&digest(&SHA256, text.as_bytes()).as_ref()[..bytes])
 }
 
 #[cfg(test)]

@@ -132,5 +132,5 @@ fn key(token: Token) -> Option<LessSafeKey> {
 }
 
 fn record_id(token: Token) -> String {
-    digest(&SHA256, &token.secret()).as_ref().iter().take(20).map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(&digest(&SHA256, &token.secret()).as_ref()[..20])
 }

@@ -58,3 +58,17 @@ async fn on_a_running_gateway_it_exports_sets_the_exit_status_and_changes_no_rou
     assert_eq!(gateway.chat("app").await.served(), (BEST, "fallback"));
     assert!(gateway.list("/v1/datasets").await.is_empty());
 }
+
+#[tokio::test]
+async fn it_uses_the_gateway_at_the_configs_address_unless_that_has_another_store() {
+    let (models, mut gateway) = plain("").await;
+    write_examples(&gateway, 3);
+    let command = "--eval same --lanes sim:cheap examples.csv --yes --no-reuse";
+    gateway.edit(&format!("server.listen = '{}'", gateway.address));
+    let (_, _, messages) = gateway.sweep_command(command).await;
+    assert!(messages.contains("Using the gateway at") && models.calls().len() == 3, "{messages}");
+
+    gateway.edit("store.dir = 'elsewhere'");
+    let (code, _, messages) = gateway.sweep_command(command).await;
+    assert!(code == 1 && messages.contains("--url") && models.calls().len() == 3, "{messages}");
+}

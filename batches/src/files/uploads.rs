@@ -13,7 +13,7 @@ use store::{Expect, Page, Transaction};
 
 use super::{ExpiresAfter, File, Files, Label, ShownFile, retention};
 use crate::error::{Error, Result};
-use crate::records::{HOUR, encode, hex, load, new_id};
+use crate::records::{HOUR, encode, load, new_id};
 
 const UPLOADS: &str = "uploads";
 /// Each part's size, by `UPLOAD/PART`. Apart from the upload, so that parts do not contend for it.
@@ -120,7 +120,10 @@ impl Files {
         let mut hash = md5.map(|_| Md5::new());
         let content = content.inspect_ok(|chunk| hash.iter_mut().for_each(|hash| hash.update(chunk)));
         let received = self.receive_up_to(org, content, MAX_BYTES).await?;
-        if md5.zip(hash).is_some_and(|(given, hash)| !given.eq_ignore_ascii_case(&hex(&hash.finalize()))) {
+        if md5
+            .zip(hash)
+            .is_some_and(|(given, hash)| !given.eq_ignore_ascii_case(&data_encoding::HEXLOWER.encode(&hash.finalize())))
+        {
             self.discard(org, received).await;
             return Err(Error::invalid("md5", "does not match the parts"));
         }

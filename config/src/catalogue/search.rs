@@ -40,7 +40,7 @@ pub struct UnknownName {
 }
 
 impl Search {
-    /// Cheapest first. The first search of a day takes up to a second.
+    /// Cheapest first, and those priced by the unit last. The first search of a day takes up to a second.
     pub fn run(&self, now: SystemTime) -> Result<Vec<Entry>, UnknownName> {
         let all = presets();
         let preset = self.preset.as_ref().map(|preset| preset.to_lowercase());
@@ -57,12 +57,14 @@ impl Search {
         if let Some(creator) = self.creator.as_ref().filter(|_| found.is_empty()) {
             check_creator(&creator.to_lowercase(), now)?;
         }
-        found.sort_by_key(Entry::typical_cost);
+        found.sort_by_key(|entry| (entry.price.per_unit, entry.typical_cost()));
         Ok(found)
     }
 
     fn admits(&self, entry: &Entry) -> bool {
-        let within = |most: Option<Money>, rate: Money| most.is_none_or(|most| rate.times(1_000_000) <= most);
+        let is_by_token = entry.price.per_unit == Money::ZERO;
+        let within =
+            |most: Option<Money>, rate: Money| most.is_none_or(|most| is_by_token && rate.times(1_000_000) <= most);
         let made_by = |wanted: &String| entry.creator.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(wanted));
         self.creator.as_ref().is_none_or(made_by)
             && self.kind.is_none_or(|kind| kind == entry.kind)

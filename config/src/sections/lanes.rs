@@ -181,7 +181,7 @@ fn fingerprint(key: &str, model: &str, version: &str, params: &[(String, String)
         digest.update(&(part.len() as u64).to_be_bytes());
         digest.update(part.as_bytes());
     }
-    digest.finish().as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(&digest.finish().as_ref()[..16])
 }
 
 fn params(node: &Node<'_>) -> Result<Vec<(String, String)>> {

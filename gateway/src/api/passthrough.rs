@@ -56,7 +56,9 @@ async fn pass(
             head.method,
             head.uri.path()
         );
-        let is_known = OPENAI_PATHS.split_whitespace().any(|known| path.starts_with(known));
+        // An SDK whose base URL already ends in the endpoint asks for this, and more access would not help it.
+        let is_doubled = path.starts_with("chat/completions/chat/");
+        let is_known = !is_doubled && OPENAI_PATHS.split_whitespace().any(|known| path.starts_with(known));
         let forbidden = ApiError::new(StatusCode::FORBIDDEN, "passthrough_not_allowed", message);
         return Err(discard(body, if is_known { forbidden } else { unknown }));
     }

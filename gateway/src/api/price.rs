@@ -12,6 +12,8 @@ pub(super) struct ShownPrice {
     base: ShownRates,
     /// The highest one that a call's input exceeds prices the whole call.
     tiers: Vec<ShownTier>,
+    /// For one image, one second of a recording, or one character of speech.
+    per_unit: Money,
     /// The share taken off in a provider's batch.
     batch_discount: Option<f64>,
 }
@@ -52,7 +54,7 @@ impl From<&Price> for ShownPrice {
         let tiers =
             price.tiers.iter().map(|tier| ShownTier { above: tier.above_input_tokens, price: tier.rates.into() });
         let batch_discount = price.batch_discount.map(|discount| f64::from(discount.ppm()) / 1e6);
-        Self { base: price.base.into(), tiers: tiers.collect(), batch_discount }
+        Self { base: price.base.into(), tiers: tiers.collect(), per_unit: price.per_unit, batch_discount }
     }
 }
 

@@ -119,8 +119,10 @@ impl Client {
         let response = response
             .map_err(|error| anyhow!("the gateway at {place} {error}. Is it running? Set --url if it is elsewhere"))?;
         let status = response.status();
-        let answer: Value = serde_json::from_slice(response.body())
-            .map_err(|_| anyhow!("{place} answered {status}, and not as Lanekeeper does"))?;
+        let answer = serde_json::from_slice::<Value>(response.body())
+            .ok()
+            .filter(|answer| status == 200 || answer["error"]["message"].is_string())
+            .ok_or_else(|| anyhow!("{place} answered {status}, and not as Lanekeeper does"))?;
         match status.as_u16() {
             200 => Ok(answer),
             401 => bail!("the gateway needs one of its keys in {KEY_VARIABLE}"),

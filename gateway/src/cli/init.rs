@@ -104,9 +104,14 @@ impl Init {
 
 fn incumbent(name: &str, now: SystemTime) -> Result<Entry> {
     let at_preset = name.split_once(':').and_then(|(preset, model)| Some((Preset::named(preset)?.name, model)));
+    // The catalogue prices a model behind its provider's own prefix, but the provider would refuse that name.
+    let unprefixed = |entry: Entry| {
+        let bare = entry.model.strip_prefix(entry.preset).and_then(|rest| rest.strip_prefix('/'));
+        bare.and_then(|model| Entry::find(entry.preset, model, now)).unwrap_or(entry)
+    };
     let mut offers = match at_preset {
         Some((preset, model)) => Vec::from_iter(Entry::find(preset, model, now)),
-        None => catalogue::providers_of(name, now),
+        None => Vec::from_iter(catalogue::providers_of(name, now).into_iter().map(unprefixed)),
     };
     let keys = Vec::from_iter(offers.iter().map(lane_key));
     ensure!(keys.len() < 2, "several providers offer {name:?}; name one of {}", keys.join(", "));

@@ -69,13 +69,15 @@ pub(super) fn source() -> String {
 pub(super) fn table(entries: &[Entry]) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    table.set_header(["LANE", "CREATOR", "KIND", "CONTEXT", "INPUT", "CACHED", "OUTPUT", "LONG CONTEXT"]);
+    table.set_header(["LANE", "CREATOR", "KIND", "CONTEXT", "INPUT", "CACHED", "OUTPUT", "OTHER PRICES"]);
     for entry in entries {
         let base = entry.price.base;
         let tiers = entry.price.tiers.iter().map(|tier| {
             let (input, output) = (per_million(tier.rates.input), per_million(tier.rates.output));
             format!("{input} / {output} above {}", Tokens(tier.above_input_tokens))
         });
+        let per_unit = (entry.price.per_unit != Money::ZERO).then(|| format!("{} a unit", entry.price.per_unit));
+        let per_million = |rate| if per_unit.is_some() && rate == Money::ZERO { "-".into() } else { per_million(rate) };
         table.add_row([
             format!("{}:{}", entry.preset, entry.model),
             entry.creator.clone().unwrap_or("-".to_owned()),
@@ -84,7 +86,7 @@ pub(super) fn table(entries: &[Entry]) -> String {
             per_million(base.input),
             per_million(base.cached_input),
             per_million(base.output),
-            Vec::from_iter(tiers).join(", "),
+            Vec::from_iter(tiers.chain(per_unit.clone())).join(", "),
         ]);
     }
     table.column_iter_mut().skip(3).take(4).for_each(|column| column.set_cell_alignment(CellAlignment::Right));

@@ -142,7 +142,8 @@ impl Questions {
         if problems.get(&Ungradeable::NoExpectation).is_some_and(|(count, _)| *count == self.rows.len()) {
             return Err(Error::invalid(
                 "reference",
-                "is required, since no row has an expected output to compare with",
+                "is required, since no row has an expected output to compare with (if a column holds one, name it \
+                 when importing)",
             ));
         }
         let explain = |(reason, (count, first)): (Ungradeable, (usize, &String))| {

@@ -60,7 +60,7 @@ impl Token {
     /// For a call that its provider gave no id. It goes back to providers, so it does not hold the secret.
     pub(super) fn call_id(self, index: usize) -> String {
         let hash = ring::digest::digest(&ring::digest::SHA256, self.id("call", Place::Output(index)).as_bytes());
-        hash.as_ref().iter().take(12).fold("call_".to_owned(), |id, byte| format!("{id}{byte:02x}"))
+        format!("call_{}", data_encoding::HEXLOWER.encode(&hash.as_ref()[..12]))
     }
 
     pub fn created_at(self) -> Timestamp {

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use config::{Config, DEFAULT_ORG, Key};
 use secrecy::ExposeSecret;
@@ -12,7 +12,7 @@ use tracing::Level;
 
 use crate::cli::client::{Client, KEY_VARIABLE, Remote};
 use crate::cli::{ConfigFile, env};
-use crate::server::Server;
+use crate::server::{Server, open_store};
 
 #[derive(Args)]
 pub(super) struct Gateway {
@@ -40,6 +40,13 @@ impl Gateway {
         let scheme = if config.server.tls.is_some() { "https" } else { "http" };
         let running = remote(format!("{scheme}://{address}"))?;
         if address.port() != 0 && running.is_lanekeeper().await {
+            // This config's own gateway would have its folder locked. Another's would spend on other providers.
+            ensure!(
+                config.store.redis_url.is_some() || open_store(&config.store).is_err(),
+                "the gateway at {address} does not use this config's store; give its --url to sweep there, or change \
+                 server.listen"
+            );
+            eprintln!("Using the gateway at {address}, with the config that it has loaded.");
             return Ok((running, None));
         }
 

@@ -31,7 +31,7 @@ pub(super) struct Sweep {
     #[arg(long, value_name = "ID")]
     eval: String,
     /// provider:model, a provider, or auto:cheapest_N, separated by commas
-    #[arg(long, value_delimiter = ',', num_args = 1.., required_unless_present = "promote_from")]
+    #[arg(long, value_delimiter = ',', required_unless_present = "promote_from")]
     lanes: Vec<String>,
     /// The lane whose answers stand in where a row has no expected output
     #[arg(long, value_name = "LANE")]

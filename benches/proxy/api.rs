@@ -54,7 +54,7 @@ impl Api {
     pub(crate) fn audition(self) -> Option<Prompts> {
         match self {
             Self::Responses => Some(bodies::responses(1024)),
-            Self::Chat | Self::Translated | Self::Anthropic => Some(Prompts::new(0, false)),
+            Self::Chat | Self::Translated | Self::Anthropic => Some(Prompts::new(1024, false)),
             Self::Embeddings => None,
         }
     }

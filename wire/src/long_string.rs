@@ -3,37 +3,39 @@
 //! Prompts are most of what the gateway reads. jiter stops at every escape, and prose has one every line or so; this
 //! checks the usual escapes without stopping. Whatever it doubts is left to jiter, which also words the error.
 
-use wide::u8x16;
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 const BLOCK: usize = 64;
 const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
 
 /// What follows the valid string that `json` starts with. `None` is no verdict.
 pub(crate) fn after(json: &[u8]) -> Option<&[u8]> {
-    json.get(length(json)?..)
+    json.get(dispatch!(Level::new(), simd => length(simd, json))?..)
 }
 
-fn length(json: &[u8]) -> Option<usize> {
+/// Inlined, so that it is compiled once for each width of vector that a processor may have.
+#[inline(always)]
+fn length<S: Simd>(simd: S, json: &[u8]) -> Option<usize> {
     let (blocks, rest) = json.strip_prefix(b"\"")?.as_chunks::<BLOCK>();
-    // Zeros are control characters, so a string that runs into the padding is refused.
-    let last = std::iter::once_with(|| {
-        let mut padded = [0; BLOCK];
-        padded[..rest.len()].copy_from_slice(rest);
-        padded
-    });
     let mut first_is_escaped = 0;
-    for (index, block) in blocks.iter().copied().chain(last).enumerate() {
-        let lanes: [u8x16; 4] = std::array::from_fn(|lane| u8x16::from_array(block.as_chunks().0[lane]));
-        let is = |lane: u8x16, byte| lane.simd_eq(u8x16::splat(byte));
-        let is_control = |lane: u8x16| lane.min(u8x16::splat(0x1f)).simd_eq(lane);
-        let backslashes = bits(lanes, |lane| is(lane, b'\\'));
-        let stops = bits(lanes, |lane| is(lane, b'"') | is_control(lane));
+    for index in 0..=blocks.len() {
+        let block = match blocks.get(index) {
+            Some(block) => u8x64::from_slice(simd, block),
+            None => {
+                // Zeros are control characters, so a string that runs into the padding is refused.
+                let mut padded = [0; BLOCK];
+                padded[..rest.len()].copy_from_slice(rest);
+                u8x64::from_slice(simd, &padded)
+            }
+        };
+        let (quotes, backslashes) = (block.simd_eq(b'"').to_bitmask(), block.simd_eq(b'\\').to_bitmask());
+        let stops = quotes | block.simd_le(0x1f).to_bitmask();
         if backslashes | stops | first_is_escaped == 0 {
             continue;
         }
         let escaped = escaped(backslashes, &mut first_is_escaped);
         let ends = stops & !escaped;
-        let usual = backslashes | bits(lanes, |lane| is(lane, b'n') | is(lane, b't') | is(lane, b'"'));
+        let usual = backslashes | quotes | (block.simd_eq(b'n') | block.simd_eq(b't')).to_bitmask();
         let start = 1 + index * BLOCK;
         let mut unusual = escaped & !usual & ends.wrapping_sub(1) & !ends;
         while unusual != 0 {
@@ -46,11 +48,6 @@ fn length(json: &[u8]) -> Option<usize> {
         }
     }
     None
-}
-
-#[inline(always)]
-fn bits(lanes: [u8x16; 4], test: impl Fn(u8x16) -> u8x16) -> u64 {
-    lanes.into_iter().rev().fold(0, |bits, lane| bits << 16 | u64::from(test(lane).to_bitmask()))
 }
 
 /// The bytes that follow an odd number of backslashes, by the carry trick of Langdale and Lemire's simdjson paper:
@@ -91,7 +88,7 @@ mod tests {
             let json = format!("\"{}\", \"next\\x\n", pieces.concat());
             let mut values = serde_json::Deserializer::from_str(&json).into_iter::<IgnoredAny>();
             let expected = values.next().unwrap().ok().map(|_| values.byte_offset());
-            prop_assert_eq!(super::length(json.as_bytes()), expected);
+            prop_assert_eq!(super::after(json.as_bytes()).map(|rest| json.len() - rest.len()), expected);
         }
     }
 }

@@ -13,10 +13,13 @@ mod serve;
 mod status;
 mod sweep;
 
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -92,8 +95,10 @@ pub(crate) fn run() -> Result<ExitCode> {
     })
 }
 
+/// From an index, because each `getenv` reads the whole environment, which holds a variable for each key.
 pub(crate) fn env(name: &str) -> Option<String> {
-    std::env::var(name).ok()
+    static VARIABLES: LazyLock<HashMap<OsString, OsString>> = LazyLock::new(|| std::env::vars_os().collect());
+    Some(VARIABLES.get(OsStr::new(name))?.to_str()?.to_owned())
 }
 
 /// Prints a result. A reader that has left, as `head` does, is no error.

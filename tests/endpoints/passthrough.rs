@@ -15,6 +15,8 @@ async fn with_keys() -> (Models, Gateway) {
 async fn other_endpoints_pass_through_only_for_a_key_that_is_allowed() {
     let (models, gateway) = with_keys().await;
     gateway.post(STORES, "{}").key("admin-secret").await.assert_error(403, "passthrough_not_allowed");
+    let doubled = gateway.post(&format!("{CHAT}/chat/completions"), "{}").key("admin-secret").await;
+    assert_eq!(doubled.error().0, 404, "{doubled:?}");
     assert!(models.calls().is_empty());
 
     let response = gateway.post(&format!("{STORES}?a=%20b"), r#"{"name": "n"}"#).key("wide-secret").await.ok();

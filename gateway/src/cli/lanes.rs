@@ -86,7 +86,7 @@ pub(super) fn table(entries: &[Entry]) -> String {
             per_million(base.input),
             per_million(base.cached_input),
             per_million(base.output),
-            Vec::from_iter(tiers.chain(per_unit.clone())).join(", "),
+            Vec::from_iter(tiers.chain(per_unit)).join(", "),
         ]);
     }
     table.column_iter_mut().skip(3).take(4).for_each(|column| column.set_cell_alignment(CellAlignment::Right));

@@ -83,10 +83,15 @@ impl History {
 
     pub(super) fn end_message(&mut self) {
         match std::mem::take(&mut self.message) {
-            Message { is_users: true, .. } => self.state = None,
+            Message { is_users: true, .. } => self.begin_turn(),
             Message { calls_tools: true, state, .. } => self.state = state.or(self.state),
             _ => {}
         }
+    }
+
+    /// A message of the user's ends the tool loop before it.
+    pub(super) fn begin_turn(&mut self) {
+        self.state = None;
     }
 
     pub(super) fn reach(&mut self, shape: Shape) {

@@ -238,7 +238,9 @@ impl Messages {
     fn scan(&mut self, message: &mut Reader<'_>) -> Scan {
         let usual = |json| {
             let (rest, has_users) = usual_turns::after(json)?;
-            self.history.state.take_if(|_| has_users);
+            if has_users {
+                self.history.begin_turn();
+            }
             Some(rest)
         };
         if message.skip_with(usual) {
